@@ -58,6 +58,9 @@ func OpenEffects(ctx context.Context, s store.Store, c *store.Committer) (*Effec
 		return m, m.CatchUp(ctx)
 	}
 	for e, err := range m.byIndex(ctx, openIndex, "") {
+		if errors.Is(err, store.ErrDamaged) {
+			continue // It goes on refusing its call, and must not keep the sidecar from starting.
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +133,7 @@ func (m *Effects) byIndex(ctx context.Context, index, prefix string) iter.Seq2[E
 			if err == nil {
 				e, err = m.Get(ctx, EffectID(record.Key[len(prefix):]))
 			}
-			if !errors.Is(err, store.ErrNotFound) && (!yield(e, err) || err != nil) {
+			if !errors.Is(err, store.ErrNotFound) && (!yield(e, err) || err != nil && !errors.Is(err, store.ErrDamaged)) {
 				return
 			}
 		}

@@ -51,6 +51,7 @@ func effectsListCommand() *cobra.Command {
 	flags.StringVar(&q.Route, "route", "", "only those of this `route`'s events")
 	flags.StringVar(&q.EventID, "event-id", "", "only those of the event with this `ID`, in any state")
 	flags.IntVar(&q.Limit, "limit", 0, "at most this `number` of effects")
+	addReasonFlag(cmd, &q.Reason)
 	_ = cmd.RegisterFlagCompletionFunc("state", completeFrom(effects.States))
 	_ = cmd.RegisterFlagCompletionFunc("route", completeRoutes)
 	return cmd
@@ -58,7 +59,7 @@ func effectsListCommand() *cobra.Command {
 
 func effectsRequest(q effects.Query, limit int) client.Request {
 	return client.Request{Path: "/v1/effects", Query: url.Values{
-		"state": {q.State}, "name": {q.Name}, "route": {q.Route}, "event_id": {q.EventID}, "limit": {number(limit)},
+		"state": {q.State}, "name": {q.Name}, "route": {q.Route}, "event_id": {q.EventID}, "limit": {number(limit)}, "reason": {q.Reason},
 	}}
 }
 

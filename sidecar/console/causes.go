@@ -43,13 +43,9 @@ func (v *visit) causes() (page, error) {
 			h.Ol(h.Class("causes"), g.Map(shown, func(c deadletter.Cause) g.Node { return v.cause(&c, q, total, window) })),
 			v.pager(len(shown), len(rest) > perPage)), err
 	})
-	p := page{title: "Causes", section: "causes", body: g.Group{
+	return page{title: "Causes", section: "causes", live: 10 * time.Second, body: g.Group{
 		heading("Causes", text("Letters that failed in the same way, the largest group first.")), v.filterBar("causes", q, false), list,
-	}}
-	if !v.posted() {
-		p.live = 10 * time.Second
-	}
-	return p, nil
+	}}, nil
 }
 
 // trendWindow is the same for every cause, so that they can be compared.

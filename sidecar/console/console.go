@@ -74,7 +74,8 @@ func New(p Parts) *Console {
 		"GET /plan": (*visit).planForm, "POST /plan-estimate": (*visit).planForm, "POST /plan": (*visit).plan,
 		"GET /replays": (*visit).replays, "GET /replay": (*visit).replay, "POST /replay": (*visit).operateReplay,
 
-		"GET /effects": (*visit).effects, "GET /effect": (*visit).effect, "POST /effect": (*visit).effect,
+		"GET /effects": (*visit).effects, "POST /effects": (*visit).effects,
+		"GET /effect": (*visit).effect, "POST /effect": (*visit).effect,
 		"POST /effect-resolve": (*visit).resolveEffect,
 
 		"GET /audit": (*visit).audit, "POST /audit": (*visit).audit,

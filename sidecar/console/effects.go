@@ -14,6 +14,7 @@ import (
 
 func (v *visit) effects() (page, error) {
 	q := effects.Query{State: v.query.Get("state"), Name: v.query.Get("name"), Route: v.query.Get("route"), EventID: strings.TrimSpace(v.query.Get("event_id"))}
+	q.Reason = v.form("reason")
 	stateTabs := g.Group{tab(v.here("state", "", "seen", "", "event_id", ""), "To reconcile", q.State+q.EventID == "")}
 	for _, state := range effects.States {
 		stateTabs = append(stateTabs, tab(v.here("state", state, "seen", ""), capital(state), q.State == state))

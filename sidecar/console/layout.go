@@ -10,7 +10,7 @@ import (
 )
 
 func (v *visit) layout(p *page) g.Node {
-	main := h.Main(h.ID("main"), h.TabIndex("-1"), g.If(p.live > 0, h.Data("live", fmt.Sprint(p.live.Milliseconds()))), p.body)
+	main := h.Main(h.ID("main"), h.TabIndex("-1"), g.If(p.live > 0 && !v.posted(), h.Data("live", fmt.Sprint(p.live.Milliseconds()))), p.body)
 	brand := g.Group{h.Img(h.Src("assets/icon.svg"), h.Alt(""), h.Width("28"), h.Height("28")), text("Outrigger")}
 	body := h.Body(h.Class("gate"), div("brand", brand), main)
 	if v.Cookie != "" {

@@ -53,7 +53,7 @@ type page struct {
 	title string
 	// section is the address of its item in the menu.
 	section string
-	// live is how often it refreshes itself, or zero.
+	// live is how often it refreshes itself, or zero. The answer to a form never does.
 	live     time.Duration
 	body     g.Node
 	redirect string

@@ -24,7 +24,7 @@ type Service struct {
 	store     store.Store
 	committer *store.Committer
 	selector  *selection.Selector
-	policies  map[string]*redact.Policy
+	policies  redact.Policies
 
 	tickets tickets
 	// importing keeps two imports from storing one letter ID on different routes.
@@ -33,7 +33,7 @@ type Service struct {
 
 // New returns the service for a process's routes.
 func New(routes route.Set, s store.Store, committer *store.Committer) *Service {
-	policies := map[string]*redact.Policy{"": redact.New(&config.Route{})}
+	policies := redact.Policies{}
 	for _, r := range routes {
 		policies[r.Config().Name] = redact.New(r.Config())
 	}
@@ -43,13 +43,7 @@ func New(routes route.Set, s store.Store, committer *store.Committer) *Service {
 	}
 }
 
-// policy takes nothing as safe on a route that has left the config.
-func (s *Service) policy(route string) *redact.Policy {
-	if p, found := s.policies[route]; found {
-		return p
-	}
-	return s.policies[""]
-}
+func (s *Service) policy(route string) *redact.Policy { return s.policies.Of(route) }
 
 // settings is for a letter that is unresolved or new, whose route the config is sure to have.
 func (s *Service) settings(l *message.Letter) *config.Route { return s.routes.Find(l.Route).Config() }

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/outrigger-sidecar/outrigger/config"
 	"github.com/outrigger-sidecar/outrigger/dedupe"
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
+	"github.com/outrigger-sidecar/outrigger/sidecar/audit"
+	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
@@ -20,6 +23,7 @@ type Query struct {
 	Route   string `query:"route"`
 	EventID string `query:"event_id"`
 	Limit   int    `query:"limit" minimum:"0"`
+	Reason  string `query:"reason" doc:"Why, for the audit log. An event_id that would be masked needs one, and an approver."`
 }
 
 // AllStates is the state that takes every effect.
@@ -31,7 +35,11 @@ var States = []string{string(dedupe.Unknown), string(dedupe.Started), string(ded
 // List yields the matching effects: the unknown ones, oldest first, and then the others in no order.
 func (s *Service) List(ctx context.Context, c access.Caller, q Query) iter.Seq2[Effect, error] {
 	return func(yield func(Effect, error) bool) {
-		if err := s.check(c, &q); err != nil {
+		err := s.check(c, &q)
+		if err == nil {
+			err = s.allowSearch(ctx, c, &q)
+		}
+		if err != nil {
 			yield(Effect{}, err)
 			return
 		}
@@ -69,8 +77,20 @@ func (s *Service) check(c access.Caller, q *Query) error {
 	if err := c.Narrow(&store.Selection{Routes: []string{q.Route}}); err != nil {
 		return err
 	}
-	if _, seen := s.store.Books()[q.Route]; !seen && !slices.Contains(s.routes, q.Route) {
-		return problem.NotFound.Unknown("route", q.Route, slices.DeleteFunc(slices.Clone(s.routes), func(name string) bool { return !c.SeesRoute(name) }))
+	if _, seen := s.store.Books()[q.Route]; !seen && s.routes[q.Route] == nil {
+		return problem.NotFound.Unknown("route", q.Route, slices.DeleteFunc(slices.Sorted(maps.Keys(s.routes)), func(name string) bool { return !c.SeesRoute(name) }))
+	}
+	return nil
+}
+
+// allowSearch takes a search for a masked event ID as a disclosure, since a match would confirm a guess at it.
+func (s *Service) allowSearch(ctx context.Context, c access.Caller, q *Query) error {
+	for route, policy := range s.routes {
+		if (q.Route == "" || q.Route == route) && policy.Event(message.Event{ID: q.EventID}).ID != q.EventID {
+			return s.disclose(ctx, c, "select by payload values", audit.Act{
+				Action: "effect.search", Reason: q.Reason, Result: "searched the effects for an event ID that is masked",
+			})
+		}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package effects
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/config"
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
 	"github.com/outrigger-sidecar/outrigger/sidecar/alert"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
 func TestRolesLimitsAndPrivacy(t *testing.T) {
@@ -50,16 +52,75 @@ func TestRolesLimitsAndPrivacy(t *testing.T) {
 		t.Errorf("a reveal shows %+v, %v", e.Private, err)
 	}
 	r.resolve(id, Resolution{Force: true, Seen: r.show(id).Version})
-	var log string
-	for entry, err := range r.store.Log(ctx, 0) {
+	if log := r.auditLog(); strings.Count(log, id) != 2 || !strings.Contains(log, "a dispute") || !strings.Contains(log, "did not happen") || strings.Contains(log, "PRIVATE") {
+		t.Errorf("the audit log is %s", log)
+	}
+}
+
+func TestPersonalLabelsAreMaskedAsInLetters(t *testing.T) {
+	const person = "ann@example.com"
+	r := newRig(t, keyed)
+	ctx, viewer := t.Context(), access.Caller{Role: config.RoleViewer}
+	call := callFor(person)
+	call.Event.Tenant = person
+	r.Watch(&r.cfg.Routes[0], handlerOf(failed, func(trace string) {
+		r.pay(`{"order":1,"items":[{"n":1}],"shares":{"`+person+`":1}}`, trace).is(200, "done", "")
+		r.pay(`{"order":1,"items":[{"n":2}],"shares":{"`+person+`":2}}`, trace).is(422, "refused", "differs in body.items.0.n, body.shares.***;")
+	})).Deliver(ctx, call)
+
+	e := r.only()
+	if strings.Contains(fmt.Sprint(e), "ann@") {
+		t.Errorf("the list shows %+v", e)
+	}
+	if e, err := r.Reveal(ctx, admin, e.ID, "a dispute"); err != nil || e.EventID != person || e.Tenant != person || !strings.Contains(e.Differs[1], "ann@") {
+		t.Errorf("a reveal shows %+v, %v", e, err)
+	}
+	for _, err := range r.List(ctx, viewer, Query{EventID: person}) {
+		if !strings.Contains(fmt.Sprint(err), "approver") {
+			t.Errorf("a viewer's guess at the ID got %v", err)
+		}
+	}
+	if found := r.list(admin, Query{EventID: person, Reason: "she wrote in"}); len(found) != 1 {
+		t.Errorf("an approver's search found %+v", found)
+	}
+	if log := r.auditLog(); !strings.Contains(log, "she wrote in") || strings.Contains(log, "ann@") {
+		t.Errorf("the audit log is %s", log)
+	}
+
+	route := &r.cfg.Routes[0]
+	route.Fields.EventID = config.Field{In: config.InBody, Path: "about"}
+	route.SafeFields = []config.Field{route.Fields.EventID}
+	r.restart()
+	if found := r.list(viewer, Query{EventID: person}); len(found) != 1 || found[0].EventID != person {
+		t.Errorf("a search by a safe field found %+v", found)
+	}
+}
+
+func TestADamagedEffectRefusesItsCallAndNoOther(t *testing.T) {
+	r := newRig(t, keyed)
+	r.provide(hangUp)
+	ids := []string{r.pay(`{"order":1}`).id(), r.pay(`{"order":2}`).id()}
+	damage := store.Record{Table: "effect", Key: slices.Min(ids), Value: []byte("\xff")}
+	r.committer.Submit(store.Change{Records: []store.Record{damage}}, nil)
+	r.restart()
+	if e := r.only(); e.ID != slices.Max(ids) {
+		t.Errorf("the list has %+v, want the sound one", e)
+	}
+	r.provide(nil)
+	r.pay(`{"order":1}`)
+	r.pay(`{"order":2}`)
+	r.expectCalls(2)
+}
+
+func (r *rig) auditLog() (log string) {
+	r.t.Helper()
+	for entry, err := range r.store.Log(r.t.Context(), 0) {
 		if err != nil {
-			t.Fatal(err)
+			r.t.Fatal(err)
 		}
 		log += string(entry.Body)
 	}
-	if strings.Count(log, id) != 2 || !strings.Contains(log, "a dispute") || !strings.Contains(log, "did not happen") || strings.Contains(log, "PRIVATE") {
-		t.Errorf("the audit log is %s", log)
-	}
+	return log
 }
 
 func TestTheAPI(t *testing.T) {

@@ -111,10 +111,10 @@ func (s *Service) explain(r *dedupe.Refusal) error {
 		"find out, and then run: outrigger effects resolve %[1]s --happened or --not-happened, with --reason TEXT", e.ID, e.Why)
 }
 
-// named lists the first few fields.
+// named lists the first few fields, safely for a log.
 func named(fields []string) string {
 	const most = 8
-	if len(fields) > most {
+	if fields = masked(fields); len(fields) > most {
 		return strings.Join(fields[:most], ", ") + " and more"
 	}
 	return strings.Join(fields, ", ")

@@ -50,13 +50,13 @@ func (s *Service) Show(ctx context.Context, c access.Caller, id string) (Effect,
 func (s *Service) Reveal(ctx context.Context, c access.Caller, id, reason string) (Effect, error) {
 	e, err := s.get(ctx, c, id)
 	if err == nil {
-		selector := selection.Selector{Committer: s.committer}
-		err = selector.Disclose(ctx, c, "reveal a recording", act(c, "effect.reveal", reason, "revealed the key, the path and the recorded answer", &e))
+		err = s.disclose(ctx, c, "reveal a recording", act(c, "effect.reveal", reason, "revealed the key, the path and the recorded answer", &e))
 	}
 	if err != nil {
 		return Effect{}, err
 	}
 	v, err := s.view(ctx, &e)
+	v.EventID, v.Tenant, v.Differs = sender(&e).ID, sender(&e).Tenant, e.Differs
 	v.Private = &Private{Path: e.Label.Path, Key: e.Label.Key}
 	if e.Answer != nil {
 		v.Private.Body = e.Answer.Body
@@ -65,6 +65,10 @@ func (s *Service) Reveal(ctx context.Context, c access.Caller, id, reason string
 		}
 	}
 	return v, err
+}
+
+func (s *Service) disclose(ctx context.Context, c access.Caller, what string, act audit.Act) error {
+	return (&selection.Selector{Committer: s.committer}).Disclose(ctx, c, what, act)
 }
 
 func (s *Service) get(ctx context.Context, c access.Caller, id string) (dedupe.Effect, error) {
@@ -189,8 +193,6 @@ func act(c access.Caller, action, reason, result string, e *dedupe.Effect) audit
 	if o.Route != "" {
 		a.Scope.Routes = []string{o.Route}
 	}
-	if o.Tenant != "" {
-		a.Scope.Tenants = []string{o.Tenant}
-	}
+	a.Scope.Tenants = selection.TenantScope(o.Tenant)
 	return a
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/dedupe"
 	"github.com/outrigger-sidecar/outrigger/sidecar/await"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
+	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
@@ -27,7 +28,7 @@ type Service struct {
 	store      store.Store
 	committer  *store.Committer
 	log        *slog.Logger
-	routes     []string
+	routes     redact.Policies
 	providers  []*provider
 	deliveries *deliveries
 	// sending counts the protected calls whose answer is not yet recorded.
@@ -44,10 +45,10 @@ func New(ctx context.Context, cfg *config.Config, st store.Store, committer *sto
 		return nil, fmt.Errorf("cannot read the effects: %w", err)
 	}
 	_, err = running.Get(ctx, st, "")
-	s := &Service{Machine: machine, store: st, committer: committer, log: log, deliveries: newDeliveries(cfg, !errors.Is(err, store.ErrNotFound))}
+	s := &Service{Machine: machine, store: st, committer: committer, log: log, routes: redact.Policies{}, deliveries: newDeliveries(cfg, !errors.Is(err, store.ErrNotFound))}
 	s.deliveries.fleet = store.FleetOf(st)
 	for _, r := range cfg.Routes {
-		s.routes = append(s.routes, r.Name)
+		s.routes[r.Name] = redact.New(&r)
 	}
 	for i := range cfg.Effects {
 		p := newProvider(&cfg.Effects[i], store.FleetOf(st), committer, log)

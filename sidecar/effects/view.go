@@ -12,6 +12,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
 	"github.com/outrigger-sidecar/outrigger/sidecar/deadletter"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
+	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 )
 
 // Effect is one effect as operators see it. Only Private holds any of a call's values.
@@ -83,12 +84,24 @@ func callOf(e *dedupe.Effect) string {
 	return strings.TrimSpace(e.Label.Method + " " + endpoint(e.Label.Path))
 }
 
+// masked hides the parts of fields' names that are data, as in a map keyed by email address.
+func masked(fields []string) (shown []string) {
+	for _, name := range fields {
+		if strings.HasPrefix(name, "body.") || strings.HasPrefix(name, "query.") {
+			name = redact.Path(name)
+		}
+		shown = append(shown, name)
+	}
+	return shown
+}
+
 func (s *Service) view(ctx context.Context, e *dedupe.Effect) (Effect, error) {
 	o := sender(e)
+	event := s.routes.Of(o.Route).Event(message.Event{ID: o.ID, Tenant: o.Tenant})
 	v := Effect{
 		ID: string(e.ID), Name: e.Label.Name, State: e.State, Held: s.needsPerson(e), Why: e.Why, Version: versionOf(e),
 		Call: callOf(e), Number: e.Label.Number, Sends: e.Sends, SentAt: e.Sent.Time(), LeaseEnd: e.LeaseEnd.Time(),
-		Route: o.Route, EventID: o.ID, Tenant: o.Tenant, Likely: o.Likely, Like: string(e.Like), Differs: e.Differs, Refused: e.Refused,
+		Route: o.Route, EventID: event.ID, Tenant: event.Tenant, Likely: o.Likely, Like: string(e.Like), Differs: masked(e.Differs), Refused: e.Refused,
 	}
 	// A failed effect has moved on to a key that nobody has seen.
 	if e.Label.Method != "" && !e.Label.Inbound && e.Sends > 0 && e.State != dedupe.Failed {

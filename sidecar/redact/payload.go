@@ -50,6 +50,17 @@ func Key(name string) string {
 	return name
 }
 
+// Path is Key for each part of a dotted path. It keeps an array's indexes.
+func Path(path string) string {
+	keys := field.Keys(path)
+	for i, key := range keys {
+		if _, err := strconv.ParseUint(key, 10, 8); err != nil {
+			keys[i] = strings.ReplaceAll(Key(key), ".", `\.`)
+		}
+	}
+	return strings.Join(keys, ".")
+}
+
 // Safe says whether a path into the body is a safe field, or inside one.
 func (p *Policy) Safe(path []string) bool {
 	return slices.ContainsFunc(p.safePaths, func(safe []string) bool { return startsWith(path, safe) })

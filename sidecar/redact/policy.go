@@ -2,6 +2,7 @@
 package redact
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/outrigger-sidecar/outrigger/config"
@@ -29,6 +30,12 @@ func New(r *config.Route) *Policy {
 	}
 	return p
 }
+
+// Policies holds each route's, by name.
+type Policies map[string]*Policy
+
+// Of takes nothing as safe on a route that has left the config.
+func (p Policies) Of(route string) *Policy { return cmp.Or(p[route], &Policy{}) }
 
 // Event returns an event whose labels are safe to show.
 func (p *Policy) Event(e message.Event) message.Event {

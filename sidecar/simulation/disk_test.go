@@ -136,6 +136,14 @@ func (d *disk) WriteLetter(c *store.Change, _, to *message.Letter) {
 	}
 }
 
+func (d *disk) WriteAhead(a *store.Ahead) {
+	if a.Payload == nil {
+		maps.DeleteFunc(d.payloads, func(r revision, _ message.Message) bool { return r.letter == a.Letter })
+	} else {
+		d.payloads[revision{a.Letter, a.Revision}] = *a.Payload
+	}
+}
+
 func (d *disk) WriteEvent(route string, e *message.Event, letter message.ID, until time.Time) {
 	d.ledger[routeEvent{route, e.Key}] = ledgerEntry{store.Known{Seen: true, BodyHash: e.BodyHash, Letter: letter}, until}
 }

@@ -26,6 +26,8 @@ type Change struct {
 	Payload *message.Message
 	// Earlier holds the revisions before that one, for an Insert of a letter that was repaired elsewhere.
 	Earlier []message.Message
+	// Ahead is set by Stage, in a change of its own.
+	Ahead *Ahead
 	// KeepClaim leaves the letter claimed.
 	KeepClaim bool
 

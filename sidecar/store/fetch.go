@@ -20,7 +20,7 @@ type Fetcher interface {
 	Fetch(ids []message.ID) Contents
 }
 
-// Fetch returns the quickest way for one goroutine to read these letters and no others. It may hold all their payloads.
+// Fetch returns the quickest way for one goroutine to read these letters and no others. It may hold some megabytes of their payloads.
 func Fetch(r Reader, ids []message.ID) Contents {
 	if f, ok := r.(Fetcher); ok {
 		return f.Fetch(ids)

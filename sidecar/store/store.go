@@ -61,6 +61,7 @@ type Reader interface {
 	// Record returns a record's value, or ErrNotFound.
 	Record(ctx context.Context, table, key string) ([]byte, error)
 	// Records yields a table's records whose keys start with prefix, in key order.
+	// An encrypted database hides the keys of some tables, and their order with them: see pgstore's layouts.
 	Records(ctx context.Context, table, prefix string) iter.Seq2[Record, error]
 	// Log yields the audit log's entries after a sequence number.
 	Log(ctx context.Context, after uint64) iter.Seq2[LogEntry, error]

@@ -18,7 +18,7 @@ type Census struct {
 	damaged, booked, payloads int64
 	meta                      meta
 	// chunks is the payload so far.
-	chunks []byte
+	chunks store.ChunkCheck
 }
 
 // Add takes the next entry.
@@ -42,9 +42,11 @@ func (c *Census) Add(e Entry) {
 			c.Log = entry.Head
 		}
 	case payloadKind:
-		if c.chunks = append(c.chunks, e.Value...); len(e.Value) < chunkSize {
-			c.check(c.chunks)
-			c.payloads, c.chunks = c.payloads+1, c.chunks[:0]
+		if c.chunks.Add(e.Value); len(e.Value) < chunkSize {
+			if !c.chunks.Intact() {
+				c.damaged++
+			}
+			c.payloads, c.chunks = c.payloads+1, store.ChunkCheck{}
 		}
 	case recordKind:
 		// An index's records have no value.

@@ -48,14 +48,20 @@ func (t *txn) Claimed(id message.ID) *message.Letter {
 }
 
 // writePayload cuts a payload into chunks, which keeps the value log's files small.
-// The last chunk is always short, even if that makes it empty.
 func (t *txn) writePayload(id message.ID, revision int, m *message.Message) {
-	raw := store.Encode(m)
-	for chunk := 0; ; chunk++ {
-		n := min(len(raw), chunkSize)
-		t.set(payloadKey(id, revision, chunk), raw[:n])
-		if raw = raw[n:]; n < chunkSize {
-			return
+	for number, chunk := range store.EncodePayload(m, chunkSize) {
+		t.set(payloadKey(id, revision, number), chunk)
+	}
+}
+
+func (t *txn) WriteAhead(a *store.Ahead) {
+	if a.Payload != nil {
+		t.writePayload(a.Letter, a.Revision, a.Payload)
+		return
+	}
+	for revision := range store.MaxRevision + 1 {
+		for chunk := 0; t.deleteAny(payloadKey(a.Letter, revision, chunk)); chunk++ {
+			t.freed += chunkSize / 2 // on average
 		}
 	}
 }

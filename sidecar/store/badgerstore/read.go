@@ -7,6 +7,8 @@ import (
 	"iter"
 	"maps"
 
+	"github.com/dgraph-io/badger/v4"
+
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
@@ -42,17 +44,40 @@ func (s *Store) Payload(_ context.Context, id message.ID, revision int) (message
 	v := s.view()
 	defer v.close()
 	var m message.Message
-	raw, err := v.raw(payloadKey(id, revision, 0))
-	for chunk := 1; err == nil && len(raw) == chunk*chunkSize; chunk++ {
-		var more []byte
-		more, err = v.raw(payloadKey(id, revision, chunk))
-		raw = append(raw, more...)
-	}
+	raw, err := v.payload(id, revision)
 	if err == nil {
-		err = store.Decode(raw, &m)
+		err = store.DecodePayload(raw, &m)
 	}
 	s.damaged(err, "payload", id)
 	return m, err
+}
+
+// payload joins a payload's chunks. It measures them first, since a slice that grows would copy the body again and again.
+func (v view) payload(id message.ID, revision int) ([]byte, error) {
+	raw, err := v.raw(payloadKey(id, revision, 0))
+	if err != nil || len(raw) != chunkSize {
+		return raw, err
+	}
+	var size int64
+	for chunk := 0; ; chunk++ {
+		item, err := v.item(largeKey(payloadKey(id, revision, chunk)))
+		if err != nil {
+			break
+		}
+		size += item.ValueSize()
+	}
+	// Those sizes are a little short, and a last chunk that is small has no such key.
+	raw = append(make([]byte, 0, size+2*valueThreshold), raw...)
+	for chunk := 1; err == nil && len(raw) == chunk*chunkSize; chunk++ {
+		var item *badger.Item
+		if item, err = v.item(payloadKey(id, revision, chunk)); err == nil {
+			err = v.value(item, func(more []byte) error {
+				raw = append(raw, more...)
+				return nil
+			})
+		}
+	}
+	return raw, err
 }
 
 // Causes implements store.Reader.

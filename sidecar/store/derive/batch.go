@@ -26,6 +26,7 @@ type Txn interface {
 
 	// WriteLetter stores to, with c's payloads, in place of from. Either is nil if the letter does not exist then.
 	WriteLetter(c *store.Change, from, to *message.Letter)
+	WriteAhead(*store.Ahead)
 	// WriteEvent enters an event in the ledger: with its letter for good, or with none until a time.
 	WriteEvent(route string, e *message.Event, letter message.ID, until time.Time)
 	WriteRecord(store.Record)
@@ -74,6 +75,9 @@ func (b *Batch) Apply(c *store.Change) {
 	}
 	if c.Op != 0 {
 		b.writeLetter(c)
+	}
+	if c.Ahead != nil {
+		b.txn.WriteAhead(c.Ahead)
 	}
 	if c.Done != nil {
 		b.booksOf(c.Route).Done++

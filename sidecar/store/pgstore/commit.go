@@ -20,7 +20,7 @@ const (
 
 // Commit implements store.Store. After an error, it must be given the same changes again.
 //
-// It takes one round trip, or two if it must first lock and read lanes, causes or the audit log's head.
+// It takes one round trip, or two if it must first lock and read lanes, causes or the audit log's head. Large payloads take more.
 func (s *Store) Commit(ctx context.Context, changes []store.Change) (int, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -125,6 +125,9 @@ func (t *txn) survey(c *store.Change) {
 	if c.Payload != nil {
 		t.bytes += int(c.Payload.Size())
 	}
+	if c.Ahead != nil && c.Ahead.Payload != nil {
+		t.bytes += int(c.Ahead.Payload.Size())
+	}
 	for i := range c.Earlier {
 		t.bytes += int(c.Earlier[i].Size())
 	}
@@ -146,12 +149,12 @@ func (t *txn) surveyLetter(l *message.Letter) {
 }
 
 func (t *txn) run(ctx context.Context, conn sender) error {
-	q, reads := t.s.db.statements(), len(t.laneIDs)+len(t.causeIDs) > 0 || t.log
-	if reads {
+	q, trips := t.s.db.statements(), len(t.laneIDs)+len(t.causeIDs) > 0 || t.log || t.sendsAhead()
+	if trips {
 		q.add("BEGIN")
 	}
 	q.add("SELECT outrigger.begin_commit($1, $2)", t.s.me, t.number)
-	if reads {
+	if trips {
 		t.addReads(q)
 		if err := q.sendOn(ctx, conn); err != nil {
 			return err
@@ -159,13 +162,17 @@ func (t *txn) run(ctx context.Context, conn sender) error {
 		q = t.s.db.statements()
 	}
 	t.workOut()
+	// Payloads go before letters, whose deletion takes them along.
+	if err := t.addPayloads(ctx, conn, q); err != nil {
+		return err
+	}
 	t.addWrites(q)
 	if len(t.written) > 0 {
 		// Without the share of whoever stored a letter, taking it away would make the books negative.
 		t.others = &reading{}
 		t.s.read(q, t.others)
 	}
-	if reads {
+	if trips {
 		q.add("COMMIT")
 	}
 	return q.sendOn(ctx, conn)

@@ -18,6 +18,9 @@ type fetch struct {
 	payloads map[payloadName][]byte
 }
 
+// mostFetched bounds the bytes of payloads that are read ahead. The rest, and any of several chunks, are read when asked for.
+const mostFetched = 8 << 20
+
 // Fetch implements store.Fetcher.
 func (s *Store) Fetch(ids []message.ID) store.Contents { return &fetch{s: s, ids: columnOf(ids)} }
 
@@ -47,8 +50,10 @@ func (f *fetch) Payload(ctx context.Context, id message.ID, revision int) (m mes
 			Message  []byte
 		}
 		// The limit keeps the planner to the index, whatever it knows of the table.
-		rows, err := f.s.db.list[row](ctx, "SELECT letter, revision, message FROM unnest($1::uuid[]) AS u (id), "+
-			"LATERAL (SELECT * FROM outrigger.payloads WHERE letter = u.id LIMIT $2) p", f.ids, store.MaxRevision+1)
+		rows, err := f.s.db.list[row](ctx, `SELECT letter, revision,
+			CASE WHEN octet_length(message) < $3 AND sum(octet_length(message)) OVER (ROWS UNBOUNDED PRECEDING) < $4 THEN message END
+			FROM unnest($1::uuid[]) AS u (id), LATERAL (SELECT * FROM outrigger.payloads WHERE letter = u.id AND chunk = 0 LIMIT $2) p`,
+			f.ids, store.MaxRevision+1, chunkSize, mostFetched)
 		if err != nil {
 			return m, err
 		}
@@ -60,6 +65,9 @@ func (f *fetch) Payload(ctx context.Context, id message.ID, revision int) (m mes
 	raw, found := f.payloads[payloadName{id, revision}]
 	if !found {
 		return m, store.ErrNotFound
+	}
+	if raw == nil {
+		return f.s.Payload(ctx, id, revision)
 	}
 	err = f.s.sealer.decode(raw, &m)
 	return m, err

@@ -48,8 +48,6 @@ func (s *Store) tag(field, value string) int64 {
 	return int64(binary.BigEndian.Uint64(id[:]))
 }
 
-func recordKey(table, key string) []byte { return []byte(table + "\x00" + key) }
-
 // column is an array of UUIDs, in which the zero ID is NULL.
 type column = pgtype.FlatArray[pgtype.UUID]
 

@@ -45,16 +45,6 @@ func (s *Store) Letter(ctx context.Context, id message.ID) (message.Letter, erro
 	return s.letter(&row)
 }
 
-// Payload implements store.Reader.
-func (s *Store) Payload(ctx context.Context, id message.ID, revision int) (m message.Message, err error) {
-	var raw []byte
-	err = s.db.get(ctx, []any{&raw}, "SELECT message FROM outrigger.payloads WHERE letter = $1 AND revision = $2::bigint", cell(id), revision)
-	if err == nil {
-		err = s.sealer.decode(raw, &m)
-	}
-	return m, err
-}
-
 type idRow struct{ ID pgtype.UUID }
 
 // Lane implements store.Reader.
@@ -89,7 +79,7 @@ const unexpired = "(expires IS NULL OR expires > now())"
 // Record implements store.Reader.
 func (s *Store) Record(ctx context.Context, table, key string) ([]byte, error) {
 	var raw []byte
-	if err := s.db.get(ctx, []any{&raw}, "SELECT value FROM outrigger.records WHERE key = $1 AND "+unexpired, recordKey(table, key)); err != nil {
+	if err := s.db.get(ctx, []any{&raw}, "SELECT value FROM outrigger.records WHERE key = $1 AND "+unexpired, s.sealer.recordKey(table, key)); err != nil {
 		return nil, err
 	}
 	return s.sealer.open(raw)
@@ -99,14 +89,14 @@ func (s *Store) Record(ctx context.Context, table, key string) ([]byte, error) {
 func (s *Store) Records(ctx context.Context, table, prefix string) iter.Seq2[store.Record, error] {
 	type row struct{ Key, Value []byte }
 	return func(yield func(store.Record, error) bool) {
-		from := recordKey(table, prefix)
+		from := s.sealer.recordKey(table, prefix)
 		end := pastPrefix(from)
 		paged(yield, 256, func(limit int) ([]row, error) {
 			return s.db.list[row](ctx, "SELECT key, value FROM outrigger.records WHERE key >= $1 AND key < $2 AND "+unexpired+" ORDER BY key LIMIT $3", from, end, limit)
 		}, func(r *row) (store.Record, error) {
 			from = append(r.Key, 0) //nolint:gocritic // the first key after it
 			value, err := s.sealer.open(r.Value)
-			return store.Record{Table: table, Key: string(r.Key[len(table)+1:]), Value: value}, err
+			return store.Record{Table: table, Key: s.sealer.keyOf(table, r.Key), Value: value}, err
 		})
 	}
 }

@@ -14,6 +14,7 @@ import (
 type rows struct {
 	ledger   map[message.ID]entry
 	payloads map[payloadName]*message.Message
+	unstaged []message.ID
 	due      map[dueName]dueRow
 	lanes    map[message.ID]*derive.Lane
 	causes   map[message.ID]*store.Cause
@@ -45,8 +46,7 @@ func newRows(changes int) rows {
 }
 
 func (t *txn) addWrites(q *statements) {
-	// Payloads go before letters, whose deletion takes them along.
-	for _, add := range []func(*statements){t.addPayloads, t.addLetters, t.addDue, t.addLanes, t.addCauses, t.addRecords, t.addLog, t.addClaims} {
+	for _, add := range []func(*statements){t.addLetters, t.addDue, t.addLanes, t.addCauses, t.addRecords, t.addLog, t.addClaims} {
 		add(q)
 	}
 	var events, letters column
@@ -59,19 +59,6 @@ func (t *txn) addWrites(q *statements) {
 	ended, turns := columnsOf(t.ended)
 	q.add("SELECT outrigger.end_commit($1, $2, $3, $4, $5, $6, $7, $8, $9)",
 		t.s.me, t.number, store.Encode(&t.share), events, hashes, ends, letters, ended, turns)
-}
-
-func (t *txn) addPayloads(q *statements) {
-	var letters column
-	var revisions []int32
-	var messages [][]byte
-	for name, m := range t.rows.payloads {
-		letters, revisions = append(letters, cell(name.letter)), append(revisions, int32(name.revision))
-		messages = append(messages, t.s.sealer.encode(m))
-	}
-	if len(letters) > 0 {
-		q.add("SELECT outrigger.write_payloads($1, $2, $3)", letters, revisions, messages)
-	}
 }
 
 func (t *txn) addLetters(q *statements) {

@@ -21,6 +21,9 @@ import (
 type sealer struct {
 	aead  cipher.AEAD
 	names cipher.Block
+	// keys and tagKey hide the keys of records.
+	keys   cipher.Block
+	tagKey []byte
 	// check is stored, to tell a wrong key from damage. It is empty, and not nil, when there is no key.
 	check []byte
 }
@@ -30,7 +33,7 @@ func newSealer(key []byte) (sealer, error) {
 		return sealer{check: []byte{}}, nil
 	}
 	const size = chacha20poly1305.KeySize
-	derived, err := hkdf.Key(sha256.New, key, nil, "outrigger postgres", 3*size)
+	derived, err := hkdf.Key(sha256.New, key, nil, "outrigger postgres", 5*size)
 	if err != nil {
 		return sealer{}, err
 	}
@@ -38,9 +41,13 @@ func newSealer(key []byte) (sealer, error) {
 	if err != nil {
 		return sealer{}, err
 	}
+	keys, err := aes.NewCipher(derived[3*size : 4*size])
+	if err != nil {
+		return sealer{}, err
+	}
 	// Its nonces are long enough to be random for any number of writes.
 	aead, err := chacha20poly1305.NewX(derived[:size])
-	return sealer{aead, names, derived[2*size:]}, err
+	return sealer{aead: aead, names: names, check: derived[2*size : 3*size], keys: keys, tagKey: derived[4*size:]}, err
 }
 
 // blind makes a hash depend on the key.
@@ -89,12 +96,19 @@ func (s sealer) open(sealed []byte) ([]byte, error) {
 	if s.aead == nil {
 		return sealed, nil
 	}
+	return s.appendOpened([]byte{}, sealed)
+}
+
+func (s sealer) appendOpened(to, sealed []byte) ([]byte, error) {
+	if s.aead == nil {
+		return append(to, sealed...), nil
+	}
 	if n := s.aead.NonceSize(); len(sealed) >= n {
-		if plain, err := s.aead.Open([]byte{}, sealed[:n], sealed[n:], nil); err == nil {
+		if plain, err := s.aead.Open(to, sealed[:n], sealed[n:], nil); err == nil {
 			return plain, nil
 		}
 	}
-	return nil, store.ErrDamaged
+	return to, store.ErrDamaged
 }
 
 func (s sealer) encode[T any](v *T) []byte { return s.seal(store.Encode(v)) }

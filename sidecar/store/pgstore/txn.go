@@ -109,11 +109,22 @@ func (t *txn) WriteLetter(c *store.Change, _, to *message.Letter) {
 	}
 }
 
+func (t *txn) WriteAhead(a *store.Ahead) {
+	if a.Payload != nil {
+		t.rows.payloads[payloadName{a.Letter, a.Revision}] = a.Payload
+		return
+	}
+	t.rows.unstaged = append(t.rows.unstaged, a.Letter)
+	maps.DeleteFunc(t.rows.payloads, func(name payloadName, _ *message.Message) bool { return name.letter == a.Letter })
+}
+
 func (t *txn) WriteEvent(route string, e *message.Event, letter message.ID, until time.Time) {
 	t.rows.ledger[t.s.eventID(route, e.Key)] = entry{e.BodyHash, letter, until}
 }
 
-func (t *txn) WriteRecord(r store.Record) { t.rows.records[string(recordKey(r.Table, r.Key))] = r }
+func (t *txn) WriteRecord(r store.Record) {
+	t.rows.records[string(t.s.sealer.recordKey(r.Table, r.Key))] = r
+}
 
 func (t *txn) WriteLog(e store.LogEntry) { t.rows.log = append(t.rows.log, e) }
 

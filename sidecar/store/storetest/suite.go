@@ -24,6 +24,7 @@ func Run(t *testing.T, opener Opener) {
 		"any bytes survive":                  anyBytesSurvive,
 		"a claim excludes others":            claimsExclude,
 		"a fetch reads what single reads do": fetchAgrees,
+		"large payloads are staged":          stagedPayloads,
 		"ledger":                             ledger,
 		"a huge batch is split":              hugeBatch,
 		"records and log":                    recordsAndLog,

@@ -69,11 +69,13 @@ CREATE INDEX ON outrigger.letters ((tags[4]), id) WHERE state <> 'waiting' AND t
 CREATE INDEX ON outrigger.letters ((tags[7]), id) WHERE state <> 'waiting' AND tags[7] <> 0;
 CREATE INDEX ON outrigger.letters ((tags[8]), id) WHERE state <> 'waiting' AND tags[8] <> 0;
 
+-- A large payload is cut into chunks, of which the last is always short.
 CREATE TABLE outrigger.payloads (
 	letter   uuid,
 	revision int,
+	chunk    int,
 	message  bytea NOT NULL,
-	PRIMARY KEY (letter, revision)
+	PRIMARY KEY (letter, revision, chunk)
 );
 
 -- The waiting letters that are first on their key.
@@ -96,7 +98,7 @@ CREATE TABLE outrigger.causes (
 	state bytea NOT NULL
 ) WITH (fillfactor = 50);
 
--- A key is the table's name, a zero byte and the key within that table.
+-- A key is the table's name, a zero byte and the key within that table, which record_keys.go may encipher.
 CREATE TABLE outrigger.records (
 	key     bytea PRIMARY KEY,
 	expires timestamptz,
@@ -354,10 +356,10 @@ BEGIN
 		lane = excluded.lane, member = excluded.member, slot = excluded.slot, record = excluded.record, story = coalesce(excluded.story, l.story);
 END $$;
 
-CREATE FUNCTION outrigger.write_payloads(letters uuid[], revisions int[], messages bytea[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION outrigger.write_payloads(letters uuid[], revisions int[], chunks int[], messages bytea[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-	INSERT INTO outrigger.payloads SELECT * FROM unnest(letters, revisions, messages)
-	ON CONFLICT (letter, revision) DO UPDATE SET message = excluded.message;
+	INSERT INTO outrigger.payloads SELECT * FROM unnest(letters, revisions, chunks, messages)
+	ON CONFLICT (letter, revision, chunk) DO UPDATE SET message = excluded.message;
 END $$;
 
 CREATE FUNCTION outrigger.write_due(routes text[], slots bytea[], ids uuid[], keys uuid[]) RETURNS void LANGUAGE plpgsql AS $$

@@ -60,3 +60,10 @@ func parseContentType(text string) (string, error) {
 	}
 	return text, nil
 }
+
+func parseHeaderName(text string) (string, error) {
+	if !headerName.MatchString(text) {
+		return "", errors.New("not a header's name; write it as in X-Request-Id")
+	}
+	return textproto.CanonicalMIMEHeaderKey(text), nil
+}

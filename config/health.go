@@ -29,8 +29,3 @@ func (r *Route) finishHealth() {
 
 // HasHealth says whether the route has a health check.
 func (r *Route) HasHealth() bool { return r.Health != Target{} }
-
-// SameServer says whether two targets differ at most in their paths.
-func (t Target) SameServer(other Target) bool {
-	return t.Network == other.Network && t.Address == other.Address && t.TLS == other.TLS
-}

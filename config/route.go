@@ -99,7 +99,7 @@ type Replay struct {
 	SampleTo []Target
 	// RepublishTo lists the brokers that a replay may send to.
 	RepublishTo []Secret
-	// A replay pauses itself past any of these. The rates are shares from 0 to 1.
+	// A replay stops itself past any of these. The rates are shares from 0 to 1.
 	MaxFailureRate   float64
 	MaxDuplicateRate float64
 	MaxLatency       time.Duration

@@ -188,3 +188,15 @@ func meaning[T any](words map[string]T) parseFunc[T] {
 		return words[word], err
 	}
 }
+
+// oneOrMany is the rule for a list that may be written as its only item.
+func oneOrMany(dst *[]string, parse parseFunc[string]) ruleFunc {
+	return func(v value) {
+		if v.kind != scalar {
+			many(dst, one, parse)(v)
+			return
+		}
+		*dst = make([]string, 1)
+		one(&(*dst)[0], parse)(v)
+	}
+}

@@ -36,7 +36,7 @@ func (c *Config) readStoreSettings(root value) {
 		rule   rule
 	}{
 		{"run_dir", true, localPath(&c.Store)},
-		{"lease", true, one(&c.Lease, parseLease)},
+		{"lease", true, one(&c.Lease, durationIn(time.Second, 10*time.Minute))},
 		{"min_free", false, one(&c.MinFree, ParseSize)},
 	} {
 		switch v, given := root.find(setting.key); {
@@ -49,12 +49,4 @@ func (c *Config) readStoreSettings(root value) {
 			v.failf("is only for a postgres:// store; remove it")
 		}
 	}
-}
-
-func parseLease(text string) (time.Duration, error) {
-	lease, err := ParseDuration(text)
-	if err == nil && (lease < time.Second || lease > 10*time.Minute) {
-		err = errors.New("must be from 1s to 10m")
-	}
-	return lease, err
 }

@@ -124,3 +124,8 @@ func parseHTTP(text string) (*url.URL, error) {
 	}
 	return u, nil
 }
+
+// SameServer says whether two targets differ at most in their paths.
+func (t Target) SameServer(other Target) bool {
+	return t.Network == other.Network && t.Address == other.Address && t.TLS == other.TLS
+}

@@ -99,8 +99,13 @@ func (s *sweep) needed(ctx context.Context, e *Effect) (bool, error) {
 	if e.awaitsOutcome() || e.Loose && s.oldestLetter <= e.Expires {
 		return true, nil
 	}
+	return s.HasLetter(ctx, e)
+}
+
+// HasLetter says whether one of the events that are known to have made a call has an unresolved letter.
+func (m *Effects) HasLetter(ctx context.Context, e *Effect) (bool, error) {
 	for _, o := range e.Events {
-		known, err := s.store.Lookup(ctx, o.Route, []*message.Event{{Key: o.Key}})
+		known, err := m.store.Lookup(ctx, o.Route, []*message.Event{{Key: o.Key}})
 		if err != nil || known[0].Letter != (message.ID{}) {
 			return true, err
 		}

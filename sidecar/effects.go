@@ -14,12 +14,6 @@ func (s *Sidecar) wireEffects(ctx context.Context) (err error) {
 	if s.effects, err = effects.New(ctx, s.cfg, s.store, s.committer, s.log); err != nil {
 		return err
 	}
-	// A reload has checked its config already. The one that was running may always go on.
-	if !s.hasRun {
-		if err := s.effects.CheckNames(ctx, s.cfg); err != nil {
-			return err
-		}
-	}
 	s.effects.Mount(s.app)
 	s.effects.Register(s.registry)
 	s.wrappers = append(s.wrappers, s.effects.Watch)

@@ -13,8 +13,8 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
-// ledgers says, for each route, how the events in its ledger were named. Under another name they would be delivered again.
-const ledgers store.Table[ledger] = "route_ledgers"
+// ledgerTable says, for each route, how the events in its ledger were named. Under another name they would be delivered again.
+const ledgerTable store.Table[ledger] = "route_ledgers"
 
 type ledger struct {
 	Route  string        `cbor:"1,keyasint"`
@@ -43,9 +43,12 @@ func ledgerOf(r config.Route) ledger {
 	return l
 }
 
-func readLedgers(ctx context.Context, db store.Reader) (map[string]ledger, error) {
-	all := map[string]ledger{}
-	for l, err := range ledgers.All(ctx, db, "") {
+// ledgers holds the stored records, by route.
+type ledgers map[string]ledger
+
+func readLedgers(ctx context.Context, db store.Reader) (ledgers, error) {
+	all := ledgers{}
+	for l, err := range ledgerTable.All(ctx, db, "") {
 		switch {
 		case errors.Is(err, store.ErrDamaged): // damage must not keep the operator out
 		case err != nil:
@@ -57,13 +60,8 @@ func readLedgers(ctx context.Context, db store.Reader) (map[string]ledger, error
 	return all, nil
 }
 
-func hasRoute(cfg *config.Config, name string) bool {
-	return slices.ContainsFunc(cfg.Routes, func(r config.Route) bool { return r.Name == name })
-}
-
-// checkLedgers refuses a config under which a route would not know the events that it has had, unless it says to forget them.
-func checkLedgers(ctx context.Context, db store.Reader, cfg *config.Config) error {
-	stored, err := readLedgers(ctx, db)
+// check refuses a config under which a route would not know the events that it has had, unless it says to forget them.
+func (stored ledgers) check(db store.Reader, cfg *config.Config) (err error) {
 	for _, r := range cfg.Routes {
 		next := ledgerOf(r)
 		_, known := stored[r.Name]
@@ -86,15 +84,9 @@ func checkLedgers(ctx context.Context, db store.Reader, cfg *config.Config) erro
 	return err
 }
 
-// noteLedgers is a start's last step, so that a config which never ran leaves no trace.
-func (s *Sidecar) noteLedgers(ctx context.Context) error {
-	stored, err := readLedgers(ctx, s.store)
-	if err != nil {
-		return err
-	}
-	now := time.Now()
-	var change store.Change
-	for _, r := range s.cfg.Routes {
+// update returns the records that change when a config is put in force.
+func (stored ledgers) update(cfg *config.Config, now time.Time) (records []store.Record) {
+	for _, r := range cfg.Routes {
 		next := ledgerOf(r)
 		old, known := stored[r.Name]
 		if next.Former = old.Former; known && old.Naming != next.Naming {
@@ -104,21 +96,18 @@ func (s *Sidecar) noteLedgers(ctx context.Context) error {
 			next.Former[old.Naming] = now.Add(old.grace()).Unix()
 		}
 		if !reflect.DeepEqual(old, next) {
-			change.Records = append(change.Records, ledgers.Put(r.Name, &next))
+			records = append(records, ledgerTable.Put(r.Name, &next))
 		}
 	}
 	for name, old := range stored {
-		if !old.Dropped && !hasRoute(s.cfg, name) {
+		if !old.Dropped && !hasRoute(cfg, name) {
 			old.Dropped = true
-			record := ledgers.Put(name, &old)
+			record := ledgerTable.Put(name, &old)
 			record.Expires = now.Add(old.grace())
-			change.Records = append(change.Records, record)
+			records = append(records, record)
 		}
 	}
-	if change.Records != nil {
-		s.committer.Submit(change, nil)
-	}
-	return nil
+	return records
 }
 
 // grace outlasts both the ledger's entries and a rolling update.

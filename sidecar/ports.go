@@ -5,17 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/local"
-	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/turnstile"
 )
 
@@ -148,46 +144,4 @@ func (p *ports) shutDown(ctx context.Context) {
 	if p.withdraw != nil {
 		p.withdraw()
 	}
-}
-
-// ready does not depend on the consumer or the broker. Kubernetes starts the
-// app only once the sidecar is up, and an unready sidecar takes the whole pod out of service.
-func (s *Sidecar) ready(w http.ResponseWriter, _ *http.Request) {
-	switch err := s.committer.Problem(); {
-	case s.ports.stopping.Load():
-		http.Error(w, "stopping", http.StatusServiceUnavailable)
-	case err != nil:
-		http.Error(w, "the store cannot write: "+err.Error(), http.StatusServiceUnavailable)
-	default:
-		fmt.Fprintln(w, "ready")
-	}
-}
-
-// refuseBrowsers keeps web pages off the app port, which has no authentication.
-func refuseBrowsers(next http.Handler) http.Handler {
-	protection := http.NewCrossOriginProtection()
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if protection.Check(r) != nil || fromAPage(r) {
-			problem.Write(w, problem.Forbidden.Errorf("the app port takes no requests from a browser; call it from the app, without an Origin header"))
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-// fromAPage knows what CrossOriginProtection lets by: a page's reads, and a page whose name is rebound to this address.
-func fromAPage(r *http.Request) bool {
-	if site := r.Header.Get("Sec-Fetch-Site"); r.Header.Get("Origin") != "" || site != "" && site != "none" {
-		return true
-	}
-	// A rebound page's read has neither. Its browser adds Accept-Language, and the page cannot add Sec-Fetch-Mode, as Node's fetch does.
-	host := (&url.URL{Host: r.Host}).Hostname()
-	rebound := host != "localhost" && net.ParseIP(host) == nil
-	read := r.Method == http.MethodGet || r.Method == http.MethodHead
-	return rebound && read && r.Header["Accept-Language"] != nil && r.Header["Sec-Fetch-Mode"] == nil && isLoopback(r)
-}
-
-func isLoopback(r *http.Request) bool {
-	peer, err := netip.ParseAddrPort(r.RemoteAddr)
-	return err == nil && peer.Addr().IsLoopback()
 }

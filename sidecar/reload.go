@@ -114,7 +114,9 @@ func (s *Sidecar) mayBecome(ctx context.Context, next *config.Config) error {
 	case s.committer.Problem() != nil:
 		return fmt.Errorf("%w until the store can write", ErrNotNow)
 	}
-	return errors.Join(checkOrphans(s.store, next), checkLedgers(ctx, s.store, next), s.effects.CheckNames(ctx, next))
+	// Another replica may have changed them since the start.
+	stored, err := readLedgers(ctx, s.store)
+	return errors.Join(err, s.checkFit(ctx, next, stored))
 }
 
 // Rejoin drops all that a sidecar which has lost its lease holds, as a crash would, and starts another.

@@ -2,9 +2,7 @@ package sidecar
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/outrigger-sidecar/outrigger/config"
@@ -15,7 +13,6 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/source/brokers"
 	"github.com/outrigger-sidecar/outrigger/sidecar/source/inbox"
 	"github.com/outrigger-sidecar/outrigger/sidecar/source/kafka"
-	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
 // CheckSource says what is wrong with a broker's URL, without connecting.
@@ -37,12 +34,6 @@ func SourceOf(r *config.Route) (source.Source, error) {
 }
 
 func (s *Sidecar) wireRoutes(ctx context.Context) error {
-	// A reload has checked its config already. The one that was running may always go on.
-	if !s.hasRun {
-		if err := errors.Join(checkOrphans(s.store, s.cfg), checkLedgers(ctx, s.store, s.cfg)); err != nil {
-			return err
-		}
-	}
 	reader, err := s.readerName(ctx)
 	if err != nil {
 		return err
@@ -94,18 +85,4 @@ func healthOf(cfg *config.Route) route.HealthCheck {
 		return nil
 	}
 	return consumer.NewHealth(cfg)
-}
-
-// checkOrphans refuses a config that would strand unresolved messages under a route that it no longer has.
-func checkOrphans(db store.Reader, cfg *config.Config) (err error) {
-	books := db.Books()
-	for _, name := range slices.Sorted(maps.Keys(books)) {
-		b := books[name]
-		if b.Waiting()+b.Dead() > 0 && !hasRoute(cfg, name) {
-			err = errors.Join(err, fmt.Errorf(
-				"the config has no route %q, but the store holds %d waiting and %d dead messages of it; put the route back, "+
-					"let them finish or replay or discard them, and then remove or rename it", name, b.Waiting(), b.Dead()))
-		}
-	}
-	return err
 }

@@ -3,12 +3,14 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/outrigger-sidecar/outrigger/config"
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
@@ -38,6 +40,8 @@ type Sidecar struct {
 	committer *store.Committer
 	routes    route.Set
 	control   *control.Service
+	// ledgers is as the start found it.
+	ledgers ledgers
 
 	admin        *api.Server
 	app, metrics *http.ServeMux
@@ -75,14 +79,18 @@ func (p *process) start(ctx context.Context, cfg *config.Config, log *slog.Logge
 	s := &Sidecar{process: p, cfg: cfg, log: log, app: http.NewServeMux(), metrics: http.NewServeMux(), services: map[*port]*service{}}
 	for _, step := range []func(context.Context) error{
 		s.openStore, s.openAdmin,
-		s.wireTelemetry, s.wireEffects, s.openEnvoy,
+		s.wireTelemetry, s.wireEffects, s.admitConfig, s.openEnvoy,
 		s.wireRoutes,
 		s.wireAudit, s.wireBackup, s.wireLetters, s.wireReplay, s.wireAlerts, s.wireConsole,
-		s.listen, s.noteLedgers,
+		s.listen,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
+	}
+	// This comes last, so that a config which never ran leaves no trace.
+	if records := s.ledgers.update(cfg, time.Now()); records != nil {
+		s.committer.Submit(store.Change{Records: records}, nil)
 	}
 	s.eachRoute((*route.Route).Start)
 	ctx, s.stopTasks = context.WithCancel(context.WithoutCancel(ctx))
@@ -116,10 +124,7 @@ func (s *Sidecar) dismantle(ctx context.Context, closePorts func(context.Context
 	s.running.Wait()
 	closePorts(ctx)
 	stopped := control.Each(s.routes, func(r *route.Route) error { return r.Stop(ctx) })
-	if drained == nil {
-		drained = stopped
-	}
-	return errors.Join(drained, s.close())
+	return errors.Join(cmp.Or(drained, stopped), s.close())
 }
 
 func (s *Sidecar) close() (err error) {

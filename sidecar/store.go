@@ -2,17 +2,12 @@ package sidecar
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/outrigger-sidecar/outrigger/config"
-	"github.com/outrigger-sidecar/outrigger/sidecar/access"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store/badgerstore"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store/pgstore"
@@ -48,17 +43,6 @@ func openStore(ctx context.Context, cfg *config.Config, log *slog.Logger) (store
 	})
 }
 
-// ownerToken takes turns with other replicas, since those that start together in one directory must not each write their own.
-func (s *Sidecar) ownerToken(ctx context.Context) (config.Secret, error) {
-	host, _ := os.Hostname()
-	unlock, err := store.Lock(ctx, s.store, "owner's token on "+host)
-	if err != nil {
-		return "", err
-	}
-	defer unlock()
-	return access.OwnerToken(s.cfg.Store)
-}
-
 // CheckStore says what is wrong with a database's URL, without connecting.
 func CheckStore(cfg *config.Config) error {
 	if cfg.Database == "" {
@@ -82,37 +66,6 @@ func (s *Sidecar) refresh(ctx context.Context) {
 		defer cancel()
 		_ = fleet.Refresh(ctx)
 	}
-}
-
-const identity store.Table[string] = "identity"
-
-// readerName returns the name by which brokers know this store. Its own
-// unacked messages come back to that name after a crash, so it lives in the store.
-func (s *Sidecar) readerName(ctx context.Context) (string, error) {
-	if s.cfg.Database != "" {
-		return s.replicaName()
-	}
-	name, err := identity.Get(ctx, s.store, "reader")
-	if !errors.Is(err, store.ErrNotFound) {
-		return name, err
-	}
-	name = randomName()
-	// Nothing else writes yet, and a store that cannot write must fail the start, not stall it.
-	_, err = s.store.Commit(ctx, []store.Change{{Records: []store.Record{identity.Put("reader", &name)}}})
-	return name, err
-}
-
-func randomName() string { return "outrigger-" + strings.ToLower(rand.Text()[:12]) }
-
-// replicaName lasts as long as the directory with the owner's token. Two that run at once differ in their host or their admin port.
-func (s *Sidecar) replicaName() (string, error) {
-	if strings.HasSuffix(s.cfg.Listen.Admin, ":0") {
-		return s.chanceName, nil
-	}
-	token, err := access.OwnerToken(s.cfg.Store)
-	host, _ := os.Hostname()
-	sum := sha256.Sum256(fmt.Appendln(nil, token.Reveal(), host, s.cfg.Listen.Admin))
-	return fmt.Sprintf("outrigger-%x", sum[:6]), err
 }
 
 // Lost is closed when the other replicas have taken over this one's work, after which it can only Rejoin or Stop.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 	"time"
 
@@ -33,7 +34,11 @@ func auditListCommand() *cobra.Command {
 			if cmd.Flags().Changed("limit") && q.Limit < 1 {
 				return errors.New("--limit: write a whole number from 1 up")
 			}
-			return listAudit(cmd, q)
+			request := client.Request{Path: "/v1/audit", Query: q.Values()}
+			if wantsJSON(cmd) {
+				return printLines(cmd, request)
+			}
+			return printAudit(cmd.OutOrStdout(), askEach[trail.Record](cmd, request))
 		},
 	}
 	flags := cmd.Flags()
@@ -50,33 +55,12 @@ func auditListCommand() *cobra.Command {
 	return cmd
 }
 
-// addOnceFlag refuses an empty value or a second one, either of which would quietly change what is checked.
-func addOnceFlag(cmd *cobra.Command, value *string, name, usage string) {
-	cmd.Flags().Func(name, usage, func(text string) error {
-		if *value != "" {
-			return errors.New("give this flag only once")
-		}
-		return filled(func(text string) { *value = text })(text)
-	})
-}
-
-func listAudit(cmd *cobra.Command, q trail.Query) error {
-	c, err := connect(cmd)
-	if err != nil {
-		return err
-	}
-	out, asJSON := cmd.OutOrStdout(), wantsJSON(cmd)
-	t, empty := newTable(out), true
+func printAudit(w io.Writer, records iter.Seq2[trail.Record, error]) error {
+	t, empty := newTable(w), true
 	defer t.flush()
-	for r, err := range c.Many[trail.Record](cmd.Context(), client.Request{Path: "/v1/audit", Query: q.Values()}) {
-		if err == nil && asJSON {
-			err = printJSON(out, r)
-		}
+	for r, err := range records {
 		if err != nil {
 			return err
-		}
-		if asJSON {
-			continue
 		}
 		if empty {
 			t.row("SEQ", "WHEN (UTC)", "WHO", "ACTION", "SCOPE", "RESULT", "REASON")
@@ -84,8 +68,8 @@ func listAudit(cmd *cobra.Command, q trail.Query) error {
 		}
 		t.row(number(r.Seq), r.At.UTC().Format(time.DateTime), r.Who, r.Action, describeAuditScope(r.Scope), r.Result, r.Reason)
 	}
-	if empty && !asJSON {
-		fmt.Fprintln(out, "no audit entries match")
+	if empty {
+		fmt.Fprintln(w, "no audit entries match")
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ func checkCommand() *cobra.Command {
 		Short: "Check settings, and with --connect try each broker and consumer",
 		Args:  takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := loadSettings(cmd)
+			cfg, err := readSettings(cmd, nil)
 			if err == nil {
 				err = sidecar.CheckStore(cfg)
 			}

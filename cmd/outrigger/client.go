@@ -3,12 +3,12 @@ package main
 import (
 	"bufio"
 	"io"
+	"iter"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/client"
-	"github.com/outrigger-sidecar/outrigger/sidecar/control"
 )
 
 func addClientFlags(cmd *cobra.Command) {
@@ -43,20 +43,21 @@ func show[T any](cmd *cobra.Command, request client.Request, forPeople func(io.W
 	if err != nil {
 		return err
 	}
-	if wantsJSON(cmd) {
-		return printJSON(cmd.OutOrStdout(), answer)
-	}
-	forPeople(cmd.OutOrStdout(), answer)
-	return nil
+	return printAnswer(cmd, answer, forPeople)
 }
 
-// askAll makes a call that answers with a list, and holds all of it.
-func askAll[T any](cmd *cobra.Command, request client.Request) (items []T, err error) {
+// askEach makes a call that answers with a list, and yields it as it arrives.
+func askEach[T any](cmd *cobra.Command, request client.Request) iter.Seq2[T, error] {
 	c, err := connect(cmd)
 	if err != nil {
-		return nil, err
+		return func(yield func(T, error) bool) { yield(*new(T), err) }
 	}
-	for item, err := range c.Many[T](cmd.Context(), request) {
+	return c.Many[T](cmd.Context(), request)
+}
+
+// askAll holds all of such a list.
+func askAll[T any](cmd *cobra.Command, request client.Request) (items []T, _ error) {
+	for item, err := range askEach[T](cmd, request) {
 		if err != nil {
 			return nil, err
 		}
@@ -92,14 +93,4 @@ func copyLines(cmd *cobra.Command, request client.Request, to io.Writer, progres
 		}
 	}
 	return n, w.Flush()
-}
-
-// completeRoutes offers the running sidecar's routes to the shell.
-func completeRoutes(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	status, _ := ask[control.Status](cmd, client.Request{Path: "/v1/status"})
-	var names []cobra.Completion
-	for _, r := range status.Routes {
-		names = append(names, r.Name)
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

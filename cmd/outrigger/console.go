@@ -27,7 +27,7 @@ func consoleCommand() *cobra.Command {
 			if link.URL = c.URL() + "/" + link.URL; wantsJSON(cmd) {
 				return printJSON(cmd.OutOrStdout(), link)
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "This link signs one browser in as %s, until %s:\n", printable.Line(link.Name), letterTime(link.ExpiresAt))
+			fmt.Fprintf(cmd.ErrOrStderr(), "This link signs one browser in as %s, until %s:\n", printable.Line(link.Name), timeText(link.ExpiresAt))
 			fmt.Fprintln(cmd.OutOrStdout(), printable.Line(link.URL))
 			return nil
 		},

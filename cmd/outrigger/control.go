@@ -72,7 +72,3 @@ Its dead letters stay. That needs an admin.`,
 	addHandBackFlags(cmd, &handBack)
 	return cmd
 }
-
-func addReasonFlag(cmd *cobra.Command, reason *string) {
-	cmd.Flags().StringVar(reason, "reason", "", "the `text` that says why, for the audit log")
-}

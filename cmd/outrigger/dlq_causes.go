@@ -80,7 +80,7 @@ func printCause(w io.Writer, c *deadletter.Cause, total int64) {
 		fmt.Fprintf(w, "%s  %s, %s\n  %s\n", c.ID, printable.Line(heading), c.Class, printable.Line(failureText(c.Status, c.Error)))
 	}
 	t := newTable(w)
-	t.row("  seen", "first "+letterTime(c.FirstSeen)+", last "+whenAndAgo(c.LastSeen))
+	t.row("  seen", "first "+timeText(c.FirstSeen)+", last "+whenAndAgo(c.LastSeen))
 	spread := func(name string, s deadletter.Spread) {
 		const listed = 4
 		var parts []string

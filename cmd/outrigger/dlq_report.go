@@ -16,15 +16,10 @@ import (
 )
 
 // followReport makes a call that does long work, shows its progress and its problems, and returns its reports as one.
-func followReport(cmd *cobra.Command, request client.Request) (deadletter.Report, error) {
-	var all deadletter.Report
-	c, err := connect(cmd)
-	if err != nil {
-		return all, err
-	}
+func followReport(cmd *cobra.Command, request client.Request) (all deadletter.Report, _ error) {
 	meter := newProgress(cmd)
 	defer meter.clear()
-	for r, err := range c.Many[deadletter.Report](cmd.Context(), request) {
+	for r, err := range askEach[deadletter.Report](cmd, request) {
 		if err != nil {
 			return all, err
 		}

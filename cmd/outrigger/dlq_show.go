@@ -49,39 +49,34 @@ func dlqShowCommand() *cobra.Command {
 
 func printStory(w io.Writer, s deadletter.Story) {
 	t := newTable(w)
-	fact := func(name, value string) {
-		if value != "" {
-			t.row(name, value)
-		}
-	}
-	fact("Letter", s.ID)
-	fact("Route", s.Route)
-	fact("State", letterState(&s.Letter)+" since "+whenAndAgo(s.ChangedAt))
+	t.fact("Letter", s.ID)
+	t.fact("Route", s.Route)
+	t.fact("State", letterState(&s.Letter)+" since "+whenAndAgo(s.ChangedAt))
 	if !s.Held {
-		fact("Next call", letterTime(s.DueAt))
+		t.fact("Next call", timeText(s.DueAt))
 	}
 	if s.Class != "" {
-		fact("Failure", fmt.Sprintf("%s: %s", s.Class, failureText(s.Status, s.Error)))
+		t.fact("Failure", fmt.Sprintf("%s: %s", s.Class, failureText(s.Status, s.Error)))
 	}
-	fact("Cause", s.Cause)
-	fact("Attempts", number(s.Attempts))
+	t.fact("Cause", s.Cause)
+	t.fact("Attempts", number(s.Attempts))
 	if s.Minted {
 		s.EventID += " (minted, since the message had none)"
 	}
-	fact("Event ID", s.EventID)
-	fact("Idempotency key", s.IdempotencyKey)
-	fact("Order key", s.OrderKey)
-	fact("Tenant", s.Tenant)
-	fact("Type", s.Type)
-	fact("Schema version", s.SchemaVersion)
-	fact("Workflow", s.WorkflowID)
-	fact("Trace", s.TraceID)
-	fact("Position", s.Position)
-	fact("Imported from", s.Origin)
-	fact("Last replay", s.Batch)
-	fact("Held behind", s.HeldBy)
+	t.fact("Event ID", s.EventID)
+	t.fact("Idempotency key", s.IdempotencyKey)
+	t.fact("Order key", s.OrderKey)
+	t.fact("Tenant", s.Tenant)
+	t.fact("Type", s.Type)
+	t.fact("Schema version", s.SchemaVersion)
+	t.fact("Workflow", s.WorkflowID)
+	t.fact("Trace", s.TraceID)
+	t.fact("Position", s.Position)
+	t.fact("Imported from", s.Origin)
+	t.fact("Last replay", s.Batch)
+	t.fact("Held behind", s.HeldBy)
 	if s.Overtaken {
-		fact("Overtaken", "a newer event of its order key is done")
+		t.fact("Overtaken", "a newer event of its order key is done")
 	}
 	t.flush()
 
@@ -124,7 +119,7 @@ func printTimeline(w io.Writer, s *deadletter.Story) {
 	t := newTable(w)
 	for _, m := range moments {
 		if !m.at.IsZero() {
-			t.row("  "+letterTime(m.at), m.what, m.text)
+			t.row("  "+timeText(m.at), m.what, m.text)
 		}
 	}
 	t.flush()
@@ -197,9 +192,7 @@ func printPayload(w io.Writer, s *deadletter.Story) {
 	if !utf8.ValidString(text) {
 		text = hex.Dump([]byte(text))
 	}
-	for line := range strings.Lines(cmp.Or(text, "(the body is empty)")) {
-		fmt.Fprintln(w, " ", printable.Line(strings.TrimRight(line, "\r\n")))
-	}
+	printIndented(w, cmp.Or(text, "(the body is empty)"))
 }
 
 // indentBody lays out a JSON body, and leaves any other as it is.

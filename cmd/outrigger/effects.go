@@ -81,7 +81,7 @@ func printEffects(w io.Writer, q effects.Query, list []effects.Effect, page int)
 		}
 		why := e.Why
 		if e.State != dedupe.Unknown && len(e.Differs) > 0 {
-			why = effectDifference(&e)
+			why = e.Difference()
 		}
 		t.row(e.ID, e.Name, clipText(effectCall(&e), 40), clipText(e.EventID, 40), sent, effectState(&e), clipText(why, 80))
 		held = held || e.Held
@@ -107,14 +107,4 @@ func effectState(e *effects.Effect) string {
 		return "unknown (held)"
 	}
 	return string(e.State)
-}
-
-func effectDifference(e *effects.Effect) string {
-	switch {
-	case len(e.Differs) == 0:
-		return ""
-	case e.Refused:
-		return "a repeat was refused; it differed in " + strings.Join(e.Differs, ", ")
-	}
-	return "a repeat was taken as the same call; it differed in " + strings.Join(e.Differs, ", ")
 }

@@ -40,31 +40,26 @@ func effectsShowCommand() *cobra.Command {
 
 func printEffect(w io.Writer, e effects.Effect) {
 	t := newTable(w)
-	row := func(name, value string) {
-		if value != "" {
-			t.row(name, value)
-		}
-	}
-	row("Effect", e.ID+" ("+e.Name+")")
-	row("State", strings.TrimSuffix(effectState(&e)+": "+e.Why, ": "))
-	row("Version", e.Version)
-	row("Call", effectCall(&e))
+	t.fact("Effect", e.ID+" ("+e.Name+")")
+	t.fact("State", strings.TrimSuffix(effectState(&e)+": "+e.Why, ": "))
+	t.fact("Version", e.Version)
+	t.fact("Call", effectCall(&e))
 	if e.Sends > 0 {
-		row("Sent", fmt.Sprintf("%s (try %d)", letterTime(e.SentAt), e.Sends))
+		t.fact("Sent", fmt.Sprintf("%s (try %d)", timeText(e.SentAt), e.Sends))
 	}
-	row("Lease ends", letterTime(e.LeaseEnd))
-	row("Provider's key", e.ProviderKey)
-	row("Event", effectEvent(&e))
-	row("Tenant", e.Tenant)
-	row("Letter", e.Letter)
-	row("May repeat", e.Like)
-	row("Repeats", effectDifference(&e))
+	t.fact("Lease ends", timeText(e.LeaseEnd))
+	t.fact("Provider's key", e.ProviderKey)
+	t.fact("Event", effectEvent(&e))
+	t.fact("Tenant", e.Tenant)
+	t.fact("Letter", e.Letter)
+	t.fact("May repeat", e.Like)
+	t.fact("Repeats", e.Difference())
 	if e.ResolvedBy != "" {
-		row("Resolved", fmt.Sprintf("%s by %s: %s", letterTime(e.ResolvedAt), e.ResolvedBy, e.Reason))
+		t.fact("Resolved", fmt.Sprintf("%s by %s: %s", timeText(e.ResolvedAt), e.ResolvedBy, e.Reason))
 	}
 	if e.Private != nil {
-		row("Path", e.Private.Path)
-		row("Key", e.Private.Key)
+		t.fact("Path", e.Private.Path)
+		t.fact("Key", e.Private.Key)
 	}
 	t.flush()
 
@@ -77,9 +72,7 @@ func printEffect(w io.Writer, e effects.Effect) {
 			fmt.Fprintln(w, "  "+printable.Line(header))
 		}
 		fmt.Fprintln(w)
-		for line := range strings.Lines(string(e.Private.Body)) {
-			fmt.Fprintln(w, "  "+printable.Line(strings.TrimRight(line, "\r\n")))
-		}
+		printIndented(w, string(e.Private.Body))
 	}
 	printEffectAdvice(w, &e)
 }

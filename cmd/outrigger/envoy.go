@@ -43,7 +43,5 @@ func envoyCommand() *cobra.Command {
 	_ = bootstrap.MarkFlagFilename("config", "yaml", "yml")
 	bootstrap.Flags().BoolVar(&dynamic, "ads", false, "have Envoy fetch its listeners, routes and clusters from the running sidecar")
 	bootstrap.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd := group("envoy", "Configure an Envoy that works with the sidecar")
-	cmd.AddCommand(bootstrap)
-	return cmd
+	return group("envoy", "Configure an Envoy that works with the sidecar", bootstrap)
 }

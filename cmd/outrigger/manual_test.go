@@ -124,7 +124,7 @@ func TestASettingFlagsHelpGivesItsDefault(t *testing.T) {
 		if err := cmd.ParseFlags(append(flags, "--from=inbox", "--to=http://127.0.0.1:1")); err != nil {
 			t.Fatal(err)
 		}
-		cfg, err := loadSettings(cmd)
+		cfg, err := readSettings(cmd, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -105,44 +105,39 @@ func progressLine(b *replay.Batch) string {
 
 func printTerms(w io.Writer, b *replay.Batch) {
 	t := newTable(w)
-	row := func(name, value string) {
-		if value != "" {
-			t.row(name+":", value)
-		}
-	}
-	row("Selection", cmp.Or(b.Selection, "every dead letter"))
-	row("Reason", b.Reason)
-	row("Rate", describeRate(b))
+	t.fact("Selection:", cmp.Or(b.Selection, "every dead letter"))
+	t.fact("Reason:", b.Reason)
+	t.fact("Rate:", describeRate(b))
 	if b.EstimatedSeconds > 0 && !b.State.Active() {
-		row("Estimate", estimate(b)+", if the consumer keeps up")
+		t.fact("Estimate:", estimate(b)+", if the consumer keeps up")
 	}
-	row("Sample", describeSample(b))
-	row("Batch size", number(b.BatchSize))
-	row("Republishes to", b.To)
+	t.fact("Sample:", describeSample(b))
+	t.fact("Batch size:", number(b.BatchSize))
+	t.fact("Republishes to:", b.To)
 	if b.Imported > 0 {
-		row("Imported", lettersText(b.Imported)+": "+replay.Unseen)
+		t.fact("Imported:", lettersText(b.Imported)+": "+replay.Unseen)
 	}
-	row("Consumer version", b.ConsumerVersion)
+	t.fact("Consumer version:", b.ConsumerVersion)
 	if b.Repaired > 0 {
-		row("Includes", lettersText(b.Repaired)+" with a repaired body; to see by whom and why: outrigger audit list --action repair")
+		t.fact("Includes:", lettersText(b.Repaired)+" with a repaired body; to see by whom and why: outrigger audit list --action repair")
 	}
 	if b.IncludeExpired {
-		row("Includes", "expired letters")
+		t.fact("Includes:", "expired letters")
 	}
 	if b.IncludeOvertaken {
-		row("Includes", "letters that a newer event of their key has passed")
+		t.fact("Includes:", "letters that a newer event of their key has passed")
 	}
 	if !b.DryRun {
-		row("Planned", "by "+b.PlannedBy+", "+whenAndAgo(b.PlannedAt))
+		t.fact("Planned:", "by "+b.PlannedBy+", "+whenAndAgo(b.PlannedAt))
 	}
 	if b.ApprovedBy != "" {
-		row("Approved", "by "+b.ApprovedBy+", "+whenAndAgo(b.ApprovedAt))
+		t.fact("Approved:", "by "+b.ApprovedBy+", "+whenAndAgo(b.ApprovedAt))
 	}
 	switch {
 	case b.State.Final():
-		row("Ended", whenAndAgo(b.ChangedAt))
+		t.fact("Ended:", whenAndAgo(b.ChangedAt))
 	case !b.DryRun && !b.State.Active():
-		row("Expiry", whenAndAgo(b.ExpiresAt))
+		t.fact("Expiry:", whenAndAgo(b.ExpiresAt))
 	}
 	t.flush()
 }

@@ -61,36 +61,27 @@ func watchBatch(cmd *cobra.Command, id string) error {
 	}
 }
 
-func reportEnd(cmd *cobra.Command, b replay.Batch) (err error) {
-	if wantsJSON(cmd) {
-		err = printJSON(cmd.OutOrStdout(), b)
-	} else {
-		printBatch(cmd.OutOrStdout(), b)
+func reportEnd(cmd *cobra.Command, b replay.Batch) error {
+	if err := printAnswer(cmd, b, printBatch); err != nil || b.State == replay.Completed {
+		return err
 	}
-	if b.State != replay.Completed {
-		return fmt.Errorf("replay %s did not complete: it is %s", b.ID, b.State)
-	}
-	return err
+	return fmt.Errorf("replay %s did not complete: it is %s", b.ID, b.State)
 }
 
 func listBatchLetters(cmd *cobra.Command, id string) error {
-	c, err := connect(cmd)
-	if err != nil {
-		return err
+	request := client.Request{Path: replayPath(id) + "/letters"}
+	if wantsJSON(cmd) {
+		return printLines(cmd, request)
 	}
 	// The columns have fixed widths, so that a million rows need not be held.
 	const layout = "%-36s  %-8s  %-11s  %s"
-	w, heading := cmd.OutOrStdout(), fmt.Sprintf(layout+"\n", "LETTER", "REVISION", "RESULT", "DETAIL")
-	for l, err := range c.Many[replay.BatchLetter](cmd.Context(), client.Request{Path: replayPath(id) + "/letters"}) {
-		switch {
-		case err != nil:
-		case wantsJSON(cmd):
-			err = printJSON(w, l)
-		default:
-			_, err = fmt.Fprintln(w, heading+printable.Line(strings.TrimSpace(fmt.Sprintf(layout, l.ID, number(l.Revision), l.Result, l.Detail))))
-			heading = ""
+	heading := fmt.Sprintf(layout+"\n", "LETTER", "REVISION", "RESULT", "DETAIL")
+	for l, err := range askEach[replay.BatchLetter](cmd, request) {
+		if err == nil {
+			row := strings.TrimSpace(fmt.Sprintf(layout, l.ID, number(l.Revision), l.Result, l.Detail))
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), heading+printable.Line(row))
 		}
-		if err != nil {
+		if heading = ""; err != nil {
 			return err
 		}
 	}

@@ -42,18 +42,3 @@ func addSelectionFlags(cmd *cobra.Command, q *selection.Query) {
 	})
 	one(&q.After, "after", "that come after the letter with this `ID`, for the next page")
 }
-
-// filled refuses an empty value, so that an unset shell variable cannot widen a selection.
-func filled(set func(string)) func(string) error {
-	return func(value string) error {
-		if value == "" {
-			return errors.New("give it a value, or leave the flag out")
-		}
-		set(value)
-		return nil
-	}
-}
-
-func completeFrom[S ~string](choices []S) cobra.CompletionFunc {
-	return cobra.FixedCompletions(selection.Strings(choices), cobra.ShellCompDirectiveNoFileComp)
-}

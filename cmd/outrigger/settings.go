@@ -58,8 +58,6 @@ func addSettingFlags(cmd *cobra.Command) {
 	}
 }
 
-func loadSettings(cmd *cobra.Command) (*config.Config, error) { return readSettings(cmd, nil) }
-
 func readSettings(cmd *cobra.Command, files config.Files) (*config.Config, error) {
 	var settings []config.Setting
 	for _, f := range settingFlags {

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -68,13 +67,11 @@ func printHealth(w io.Writer, r control.RouteStatus) {
 }
 
 func printConfig(w io.Writer, c control.ConfigStatus) {
-	loaded := letterTime(c.Loaded)
+	loaded := timeText(c.Loaded)
 	switch {
 	case c.Refused != "":
 		fmt.Fprintf(w, "config: REFUSED, so the one loaded at %s keeps running:\n", loaded)
-		for line := range strings.SplitSeq(c.Refused, "\n") {
-			fmt.Fprintf(w, "  %s\n", printable.Line(line))
-		}
+		printIndented(w, c.Refused)
 	case c.Waiting != "":
 		fmt.Fprintf(w, "config: %s\n", printable.Line(c.Waiting))
 	case c.Reloads > 0:

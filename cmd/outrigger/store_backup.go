@@ -82,7 +82,7 @@ func printBackup(w io.Writer, verb string, s backup.Summary) {
 	if s.Encrypted {
 		kind = "encrypted"
 	}
-	fmt.Fprintf(w, "%s the %s backup taken at %s\n", verb, kind, letterTime(s.Taken))
+	fmt.Fprintf(w, "%s the %s backup taken at %s\n", verb, kind, timeText(s.Taken))
 	fmt.Fprintf(w, "letters: %d, ledger entries: %d, audit head: %s\n", s.Letters, s.Events, printable.Line(s.AuditHead))
 	if len(s.Faults) > 0 {
 		fmt.Fprintf(w, "warning: the store was damaged: %s\n", printable.Line(strings.Join(s.Faults, "; ")))

@@ -35,11 +35,7 @@ directory is merged in. If the move is cut short, the same command goes on with 
 			if err != nil {
 				return err
 			}
-			if wantsJSON(cmd) {
-				return printJSON(cmd.OutOrStdout(), report)
-			}
-			printMove(cmd.OutOrStdout(), report)
-			return nil
+			return printAnswer(cmd, report, printMove)
 		},
 	}
 	cmd.Flags().StringVar(&opts.From, "from", "", "the store's `directory`")

@@ -43,11 +43,7 @@ Its routes start paused: a message that was waiting at the backup may have been 
 			if err != nil {
 				return err
 			}
-			if wantsJSON(cmd) {
-				return printJSON(cmd.OutOrStdout(), done)
-			}
-			printRestored(cmd.OutOrStdout(), done)
-			return nil
+			return printAnswer(cmd, done, printRestored)
 		},
 	}
 	cmd.Flags().StringVar(&opts.Dir, "to", "", "the new store's `directory` (default the config's store)")

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // failureText says how a call failed, in one line.
@@ -18,23 +20,17 @@ func failureText(status int, text string) string {
 	return strings.TrimSpace(fmt.Sprintf("%d %s", status, cmp.Or(text, http.StatusText(status))))
 }
 
-// letterTime is in UTC, as --since and --until read it.
-func letterTime(t time.Time) string {
+// timeText is in UTC, as --since and --until read it.
+func timeText(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
 	return t.UTC().Format("2006-01-02 15:04:05Z")
 }
 
-func whenAndAgo(t time.Time) string { return letterTime(t) + " (" + humanize.Time(t) + ")" }
+func whenAndAgo(t time.Time) string { return timeText(t) + " (" + humanize.Time(t) + ")" }
 
-// lettersText counts letters in words.
-func lettersText[N int | int64](n N) string {
-	if n == 1 {
-		return "1 letter"
-	}
-	return humanize.Comma(int64(n)) + " letters"
-}
+func lettersText[N int | int64](n N) string { return english.Plural(int(n), "letter", "") }
 
 // clipText keeps a cell from pushing a table off the screen.
 func clipText(s string, width int) string {

@@ -2,8 +2,6 @@
 package access
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"slices"
 
 	"github.com/outrigger-sidecar/outrigger/config"
@@ -22,41 +20,21 @@ type Caller struct {
 	Sole bool
 }
 
-// Roster holds everyone who may call.
-type Roster struct {
-	callers []Caller
-	digests [][sha256.Size]byte
-}
-
-// NewRoster returns the owner, who is an admin, and the operators.
-func NewRoster(ownerToken config.Secret, operators []config.Operator) *Roster {
-	r := &Roster{}
-	r.add(ownerToken, Caller{Name: config.OwnerName, Role: config.RoleAdmin, Sole: len(operators) == 0})
-	for _, o := range operators {
-		r.add(o.Token, Caller{Name: o.Name, Role: o.Role, Routes: o.Routes, Tenants: o.Tenants})
-	}
-	return r
-}
-
-func (r *Roster) add(token config.Secret, c Caller) {
-	r.callers, r.digests = append(r.callers, c), append(r.digests, sha256.Sum256([]byte(token.Reveal())))
-}
-
-// Authenticate finds a token's holder. It compares digests, and all of them, so its time gives nothing away.
-func (r *Roster) Authenticate(token string) (caller Caller, known bool) {
-	digest := sha256.Sum256([]byte(token))
-	for i := range r.digests {
-		if subtle.ConstantTimeCompare(digest[:], r.digests[i][:]) == 1 {
-			caller, known = r.callers[i], true
-		}
-	}
-	return caller, known
-}
-
 // Need refuses a caller below a role. act completes "only an approver may".
 func (c Caller) Need(role config.Role, act string) error {
 	if c.Role < role {
 		return problem.Forbidden.Errorf("%s has the %s role, and needs at least %s to %s; ask someone who has it", c.Name, c.Role, role, act)
+	}
+	return nil
+}
+
+// NeedRoute refuses a route that is outside the caller's limits.
+func (c Caller) NeedRoute(route string) error { return c.narrow("route", &[]string{route}, c.Routes) }
+
+// NeedAllTenants refuses a caller who is limited to some. act is as for Need.
+func (c Caller) NeedAllTenants(act string) error {
+	if len(c.Tenants) > 0 {
+		return problem.Forbidden.Errorf("%s is limited to some tenants, and to %s affects all of them; ask someone without that limit", c.Name, act)
 	}
 	return nil
 }
@@ -67,6 +45,20 @@ func (c Caller) Limited() bool { return len(c.Routes)+len(c.Tenants) > 0 }
 // SeesRoute says whether a route is within the caller's limits.
 func (c Caller) SeesRoute(route string) bool {
 	return len(c.Routes) == 0 || slices.Contains(c.Routes, route)
+}
+
+// Visible returns those of some routes that are within the caller's limits.
+func (c Caller) Visible(routes []string) []string {
+	return slices.DeleteFunc(slices.Clone(routes), func(route string) bool { return !c.SeesRoute(route) })
+}
+
+// Covers says whether work on some routes and tenants lies wholly within the caller's limits. To name none is to touch them all.
+func (c Caller) Covers(routes, tenants []string) bool {
+	within := func(touched, allowed []string) bool {
+		outside := func(name string) bool { return !slices.Contains(allowed, name) }
+		return len(allowed) == 0 || len(touched) > 0 && !slices.ContainsFunc(touched, outside)
+	}
+	return within(routes, c.Routes) && within(tenants, c.Tenants)
 }
 
 // Sees says whether a letter is within the caller's limits.

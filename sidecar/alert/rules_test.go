@@ -148,7 +148,7 @@ func TestAStoppedReplayAlertsTheOwnersOfItsRoutes(t *testing.T) {
 		r.restart(func() {
 			r.parts.Rules = append(r.parts.Rules, ReplayStopped(func() []replay.Stopped { return *stopped.Load() }))
 		})
-		r.says(r.hears(checkEvery, "+orders/replay_stopped/b1")[0], "replay b1 paused itself: the sample failed", "outrigger replay show b1")
+		r.says(r.hears(checkEvery, "+orders/replay_stopped/b1")[0], "replay b1 stopped itself: the sample failed", "outrigger replay show b1")
 		stopped.Store(new([]replay.Stopped))
 		r.hears(groupFor, "-orders/replay_stopped/b1")
 	})

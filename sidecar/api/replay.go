@@ -63,7 +63,7 @@ func (s *Server) AddReplay(service *replay.Service) {
 			Body *ApproveRequest
 		}) (replay.Batch, error) {
 			body := orZero(in.Body)
-			return service.ApproveWith(ctx, c, in.ID, body.Reason, body.AcknowledgeImported)
+			return service.Approve(ctx, c, in.ID, body.Reason, body.AcknowledgeImported)
 		})
 	act("pause", "Pause a replay", service.Pause)
 	act("cancel", "End a replay for good", service.Cancel)

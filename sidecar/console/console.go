@@ -3,7 +3,7 @@
 //
 //	console.go  lists the addresses, and visit.go answers one request
 //	signin.go   lets a browser in
-//	layout.go   is the frame of a page, and widgets.go, forms.go, chart.go and words.go are its parts
+//	layout.go   is the frame of a page, and widgets.go, forms.go, paging.go, addresses.go, chart.go and words.go are its parts
 //
 // Each other file is a page. Every address is one segment long and every link is relative, so any path prefix works.
 package console

@@ -28,7 +28,7 @@ func (v *visit) effect() (_ page, err error) {
 		effectAdvice(&e),
 		div("columns even",
 			card("Details", facts(
-				fact("Effect", code(e.ID)), fact("Why", user(effectWhy(&e))), fact("Provider's key", code(e.ProviderKey)),
+				fact("Effect", code(e.ID)), fact("Why", user(cmp.Or(e.Difference(), e.Why))), fact("Provider's key", code(e.ProviderKey)),
 				fact("Sent", exactly(e.SentAt)), fact("Sends", text(number(e.Sends))), fact("Call number", g.If(e.Number > 0, text(number(e.Number)))),
 				fact("Answer", g.If(e.Status != 0, failure(e.Status, ""))), fact("Lease ends", when(e.LeaseEnd)),
 				fact("Event", effectEvent(&e)), fact("Tenant", user(e.Tenant)), fact("May repeat", idLink(effectURL, e.Like)),

@@ -30,7 +30,7 @@ func (v *visit) effects() (page, error) {
 		return card("", table([]string{"Effect", "State", "Why", "Event", "Sent"}, list, func(e *effects.Effect) []g.Node {
 			return []g.Node{
 				g.Group{h.A(h.Class("name"), h.Href(effectURL(e.ID)), user(e.Name)), div("muted", code(e.Call))},
-				div("chips", effectBadges(e)), user(effectWhy(e)), effectEvent(e), when(e.SentAt),
+				div("chips", effectBadges(e)), user(cmp.Or(e.Difference(), e.Why)), effectEvent(e), when(e.SentAt),
 			}
 		}), pager), err
 	})
@@ -42,24 +42,8 @@ func (v *visit) effects() (page, error) {
 	}}, nil
 }
 
-// queryField is a field of a form that filters a page.
-func (v *visit) queryField(name, label, example string) g.Node {
-	return v.field(label, "", h.Input, h.Name(name), h.Value(v.query.Get(name)), h.Placeholder(example))
-}
-
 func effectBadges(e *effects.Effect) g.Node {
 	return g.Group{stateBadge(e.State), g.If(e.Held, badge(warn, "needs a person")), g.If(len(e.Differs) > 0, badge(warn, "a repeat differed"))}
-}
-
-func effectWhy(e *effects.Effect) string {
-	switch differs := strings.Join(e.Differs, ", "); {
-	case differs == "":
-		return e.Why
-	case e.Refused:
-		return "a repeat was refused; it differed in " + differs
-	default:
-		return "a repeat was taken as the same call; it differed in " + differs
-	}
 }
 
 func effectEvent(e *effects.Effect) g.Node {

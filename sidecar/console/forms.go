@@ -110,3 +110,8 @@ func (v *visit) dialog(a action, content func(dismiss g.Node) g.Node) g.Node {
 		h.Dialog(h.ID(id), h.Aria("labelledby", id+"-title"), h.H2(h.ID(id+"-title"), text(capital(a.what))), content(button("quiet", "close", "Close"))),
 	}
 }
+
+// queryField is a field of a form that filters a page.
+func (v *visit) queryField(name, label, example string) g.Node {
+	return v.field(label, "", h.Input, h.Name(name), h.Value(v.query.Get(name)), h.Placeholder(example))
+}

@@ -41,7 +41,7 @@ func (v *visit) replayActions(b *replay.Batch) g.Node {
 		return buttons
 	}
 	return append(buttons, ask("approve", action{"Approve", "primary", config.RoleApprover, "approve this replay"}, submit("primary", "Approve and send "+remaining),
-		para("", "It starts at once, at "+rateWords(b.Rate)+", and pauses itself if too many fail."),
+		para("", "It starts at once, at "+rateWords(b.Rate)+", and stops itself if too many fail."),
 		g.If(b.Imported > 0, v.check("acknowledge", "I accept, of "+count(b.Imported, "imported letter")+", that "+replay.Unseen+".", h.Required())),
 		v.optionalReason()))
 }
@@ -50,7 +50,7 @@ func (v *visit) operateReplay() (_ page, err error) {
 	id, reason, rate := v.query.Get("id"), v.form("reason"), strings.TrimSpace(v.form("rate"))
 	switch verb := v.form("do"); verb {
 	case "approve":
-		_, err = v.Replays.ApproveWith(v.ctx, v.Caller, id, reason, v.form("acknowledge") != "")
+		_, err = v.Replays.Approve(v.ctx, v.Caller, id, reason, v.form("acknowledge") != "")
 	case "pause":
 		_, err = v.Replays.Pause(v.ctx, v.Caller, id, reason)
 	case "resume":

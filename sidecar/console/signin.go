@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"net/http"
-	"net/url"
 	"strings"
 
 	g "maragu.dev/gomponents"
@@ -77,16 +76,6 @@ func (v *visit) signIn() (_ page, err error) {
 	_, name := v.findSession()
 	v.setCookie(cmp.Or(name, cookiePrefix+rand.Text()[:8]), s.Cookie, int(session.Life.Seconds()))
 	return page{redirect: ownPage(v.query.Get("next"))}, nil
-}
-
-// ownPage returns next if it is one of our pages, and otherwise the overview.
-func ownPage(next string) string {
-	name, query, _ := strings.Cut(next, "?")
-	values, err := url.ParseQuery(query)
-	if err != nil || name == "" || strings.ContainsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' }) {
-		return "./"
-	}
-	return address(name, values)
 }
 
 func (v *visit) signOut() (page, error) {

@@ -73,7 +73,7 @@ func (v *visit) callMoment(c *deadletter.Call) moment {
 	}
 	m.meta = []g.Node{
 		user(string(c.Class)), g.If(c.DurationMS > 0, text(amount(c.DurationMS)+" ms")), g.If(c.HandlerVersion != "", user("handler "+c.HandlerVersion)),
-		g.If(c.Revision > 0, text("revision "+strconv.Itoa(c.Revision))), g.If(!c.Spent && c.Class != "", text("not held against it")),
+		g.If(c.Revision > 0, text("revision "+strconv.Itoa(c.Revision))), g.If(!c.Spent && c.Class != "", text("no attempt spent")),
 		idLink(replayURL, c.Batch), v.trace(c.TraceID, text("trace")),
 	}
 	return m

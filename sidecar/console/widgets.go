@@ -155,11 +155,6 @@ func stateBadge[S ~string](state S) g.Node {
 	return badge(t, spaced(string(state)))
 }
 
-func letterURL(id string) string { return address("letter", nil, "id", id) }
-func causeURL(id string) string  { return address("causes", nil, "cause", id) }
-func replayURL(id string) string { return address("replay", nil, "id", id) }
-func effectURL(id string) string { return address("effect", nil, "id", id) }
-
 // idLink is nil for no ID.
 func idLink(to func(string) string, id string) g.Node {
 	return g.If(id != "", h.A(h.Href(to(id)), code(id)))

@@ -2,9 +2,9 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/outrigger-sidecar/outrigger/config"
@@ -12,6 +12,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/audit"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
+	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
@@ -26,7 +27,7 @@ type Service struct {
 
 // Pause stops a route's delivery until it is resumed.
 func (s *Service) Pause(ctx context.Context, c access.Caller, name, reason string) (RouteStatus, error) {
-	r, err := s.operate(c, name, "pause a route")
+	r, err := s.operate(c, name, reason, "pause a route")
 	if err != nil {
 		return RouteStatus{}, err
 	}
@@ -36,7 +37,7 @@ func (s *Service) Pause(ctx context.Context, c access.Caller, name, reason strin
 
 // Resume undoes a pause or a drain. With force it also overrides the breaker for the messages now held.
 func (s *Service) Resume(ctx context.Context, c access.Caller, name, reason string, force bool) (RouteStatus, error) {
-	r, err := s.operate(c, name, "resume a route")
+	r, err := s.operate(c, name, reason, "resume a route")
 	if err != nil {
 		return RouteStatus{}, err
 	}
@@ -53,7 +54,7 @@ func (s *Service) Resume(ctx context.Context, c access.Caller, name, reason stri
 // Drain stops every route, and returns once the calls in flight are recorded.
 func (s *Service) Drain(ctx context.Context, c access.Caller, reason string) (Status, error) {
 	for _, name := range s.Routes.Names() {
-		if _, err := s.operate(c, name, "drain"); err != nil {
+		if _, err := s.operate(c, name, reason, "drain"); err != nil {
 			return Status{}, err
 		}
 	}
@@ -78,20 +79,13 @@ func Each(routes route.Set, do func(*route.Route) error) error {
 	return errors.Join(errs...)
 }
 
-func (s *Service) operate(c access.Caller, name, what string) (*route.Route, error) {
-	if err := c.Need(config.RoleOperator, what); err != nil {
+func (s *Service) operate(c access.Caller, name, reason, what string) (*route.Route, error) {
+	if err := cmp.Or(c.Need(config.RoleOperator, what), c.NeedRoute(name), c.NeedAllTenants(what), selection.CheckReason(reason)); err != nil {
 		return nil, err
-	}
-	if err := c.Narrow(&store.Selection{Routes: []string{name}}); err != nil {
-		return nil, err
-	}
-	if len(c.Tenants) > 0 {
-		return nil, problem.Forbidden.Errorf("%s is limited to some tenants, and to %s affects all of them; ask someone without that limit", c.Name, what)
 	}
 	r := s.Routes.Find(name)
 	if r == nil {
-		visible := slices.DeleteFunc(s.Routes.Names(), func(name string) bool { return !c.SeesRoute(name) })
-		return nil, problem.NotFound.Unknown("route", name, visible)
+		return nil, problem.NotFound.Unknown("route", name, c.Visible(s.Routes.Names()))
 	}
 	return r, nil
 }

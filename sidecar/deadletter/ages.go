@@ -10,7 +10,7 @@ import (
 
 // Ages says how long a route's oldest waiting and oldest dead letter have been stored. Like the status, it covers every tenant.
 func (s *Service) Ages(ctx context.Context, c access.Caller, route string) (waiting, dead time.Duration, err error) {
-	if err := c.Narrow(&store.Selection{Routes: []string{route}}); err != nil {
+	if err := c.NeedRoute(route); err != nil {
 		return 0, 0, err
 	}
 	books := s.store.BooksOf(route)

@@ -1,7 +1,6 @@
 package deadletter
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,11 +12,11 @@ import (
 	"github.com/outrigger-sidecar/outrigger/config"
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
 	"github.com/outrigger-sidecar/outrigger/sidecar/audit"
+	"github.com/outrigger-sidecar/outrigger/sidecar/await"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/republish"
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
-	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
 	"github.com/outrigger-sidecar/outrigger/sidecar/source/brokers"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
@@ -68,25 +67,6 @@ func (s *Service) HandBack(ctx context.Context, c access.Caller, req HandBackReq
 		h.finish()
 		return nil
 	})
-}
-
-// wholeRoute finds the route for an act that takes an admin who sees all of it. With one route, it needs no name.
-func (s *Service) wholeRoute(c access.Caller, name, reason, what string) (*route.Route, error) {
-	if err := cmp.Or(c.Need(config.RoleAdmin, what), selection.NeedReason(cmp.Or(reason, "none is needed"), what)); err != nil {
-		return nil, err
-	}
-	names := slices.DeleteFunc(s.routes.Names(), func(name string) bool { return !c.SeesRoute(name) })
-	switch {
-	case len(c.Tenants) > 0:
-		return nil, problem.Forbidden.Errorf("%s is limited to some tenants, and to %s concerns all of them; ask someone without that limit", c.Name, what)
-	case name == "" && len(names) == 1:
-		name = names[0]
-	case name == "":
-		return nil, problem.Invalid.Errorf("there are several routes; choose one of %s with --route", strings.Join(names, ", "))
-	case !slices.Contains(names, name):
-		return nil, problem.NotFound.Unknown("route", name, names)
-	}
-	return s.routes.Find(name), nil
 }
 
 // handBackTarget prefers the config's own URL for a queue, so that its password need not be typed.
@@ -204,9 +184,8 @@ func (h *handBack) prepare(ctx context.Context, l *message.Letter, leaving map[m
 			return m, false, nil
 		}
 	}
-	select {
-	case <-time.After(time.Until(l.Rest)): // its last call timed out, and the handler may still be at work
-	case <-ctx.Done():
+	// If its last call timed out, the handler may still be at work.
+	if !await.Sleep(ctx, time.Until(l.Rest)) {
 		return m, false, ctx.Err()
 	}
 	m, err = republish.Message(ctx, h.store, l)

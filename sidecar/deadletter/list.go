@@ -42,7 +42,11 @@ type Letter struct {
 // List yields the selected letters, oldest first. The reason is for a selection by payload values.
 func (s *Service) List(ctx context.Context, c access.Caller, q selection.Query, reason string) iter.Seq2[Letter, error] {
 	return stream(func(send func(Letter) bool) error {
-		for l, err := range s.selector.Letters(ctx, c, q, selection.Purpose{Command: "dlq list", Default: selection.Listed, Reason: reason}) {
+		set, err := s.selector.Select(ctx, c, q, selection.Purpose{Command: "dlq list", Default: selection.Listed, Reason: reason})
+		if err != nil {
+			return err
+		}
+		for l, err := range set.All(ctx) {
 			if err != nil {
 				return err
 			}

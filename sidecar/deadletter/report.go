@@ -1,5 +1,7 @@
 package deadletter
 
+import "github.com/dustin/go-humanize/english"
+
 // Report is how long work stands. It is sent as the work goes, and last with Finished set.
 // The counts are totals so far. The lists hold only what is new since the report before.
 type Report struct {
@@ -63,3 +65,5 @@ func (r *reporter) finish() {
 	r.Finished = true
 	r.flush()
 }
+
+func lettersText(n int) string { return english.Plural(n, "letter", "") }

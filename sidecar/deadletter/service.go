@@ -3,12 +3,17 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/outrigger-sidecar/outrigger/config"
+	"github.com/outrigger-sidecar/outrigger/sidecar/access"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
+	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
@@ -60,4 +65,21 @@ func stream[T any](work func(send func(T) bool) error) iter.Seq2[T, error] {
 			yield(*new(T), err)
 		}
 	}
+}
+
+// wholeRoute finds the route for an act that takes an admin who sees all of it. With one route, it needs no name.
+func (s *Service) wholeRoute(c access.Caller, name, reason, what string) (*route.Route, error) {
+	if err := cmp.Or(c.Need(config.RoleAdmin, what), selection.CheckReason(reason), c.NeedAllTenants(what)); err != nil {
+		return nil, err
+	}
+	names := c.Visible(s.routes.Names())
+	switch {
+	case name == "" && len(names) == 1:
+		name = names[0]
+	case name == "":
+		return nil, problem.Invalid.Errorf("there are several routes; choose one of %s with --route", strings.Join(names, ", "))
+	case !slices.Contains(names, name):
+		return nil, problem.NotFound.Unknown("route", name, names)
+	}
+	return s.routes.Find(name), nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/audit"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
-	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
 // Query picks effects.
@@ -74,11 +73,11 @@ func (s *Service) check(c access.Caller, q *Query) error {
 	if q.Route == "" {
 		return c.Need(config.RoleViewer, "list effects")
 	}
-	if err := c.Narrow(&store.Selection{Routes: []string{q.Route}}); err != nil {
+	if err := c.NeedRoute(q.Route); err != nil {
 		return err
 	}
 	if _, seen := s.store.Books()[q.Route]; !seen && s.routes[q.Route] == nil {
-		return problem.NotFound.Unknown("route", q.Route, slices.DeleteFunc(slices.Sorted(maps.Keys(s.routes)), func(name string) bool { return !c.SeesRoute(name) }))
+		return problem.NotFound.Unknown("route", q.Route, c.Visible(slices.Sorted(maps.Keys(s.routes))))
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/outrigger-sidecar/outrigger/config"
 	"github.com/outrigger-sidecar/outrigger/dedupe"
-	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
@@ -33,10 +32,10 @@ func (s *Service) CheckNames(ctx context.Context, cfg *config.Config) error {
 			continue
 		}
 		unused[name] = false
-		switch needed, err := s.letterMayRepeat(ctx, &e); {
+		switch needed, err := s.Machine.HasLetter(ctx, &e); {
 		case err != nil:
 			return err
-		case needed:
+		case needed, e.Loose: // any letter may have made a call that did not name its event
 			return fmt.Errorf("the config has no effect %q, but a waiting or dead letter may repeat its call %s, which another name would send again; "+
 				"put the effect back, let the letters finish or replay or discard them, and then remove or rename it", name, e.ID)
 		}
@@ -62,15 +61,4 @@ func (s *Service) namesNotIn(ctx context.Context, cfg *config.Config) (map[strin
 		}
 	}
 	return names, nil
-}
-
-// letterMayRepeat takes any letter for the maker of a call that did not name its event.
-func (s *Service) letterMayRepeat(ctx context.Context, e *dedupe.Effect) (bool, error) {
-	for _, o := range e.Events {
-		known, err := s.store.Lookup(ctx, o.Route, []*message.Event{{Key: o.Key}})
-		if err != nil || known[0].Letter != (message.ID{}) {
-			return true, err
-		}
-	}
-	return e.Loose, nil
 }

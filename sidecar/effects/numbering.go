@@ -93,7 +93,7 @@ func (s *Service) load(ctx context.Context, d *delivery) error {
 			return err
 		}
 		if e.Answer = nil; e.Label.Number > 0 {
-			slots = append(slots, &slot{effect: e, endpoint: e.Label.Method + " " + endpoint(e.Label.Path)})
+			slots = append(slots, &slot{effect: e, endpoint: callOf(&e)})
 		}
 	}
 	slices.SortFunc(slots, func(a, b *slot) int { return cmp.Compare(a.effect.Label.Number, b.effect.Label.Number) })

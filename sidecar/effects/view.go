@@ -49,6 +49,18 @@ type Effect struct {
 	Private *Private `json:"private,omitzero" required:"false"`
 }
 
+// Difference says how a repeat last differed, or returns "".
+func (e *Effect) Difference() string {
+	switch fields := strings.Join(e.Differs, ", "); {
+	case fields == "":
+		return ""
+	case e.Refused:
+		return "a repeat was refused; it differed in " + fields
+	default:
+		return "a repeat was taken as the same call; it differed in " + fields
+	}
+}
+
 // Private is what only a reveal shows.
 type Private struct {
 	Path    string   `json:"path,omitzero" required:"false"`

@@ -3,7 +3,6 @@ package replay
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,15 +22,11 @@ type record struct {
 	Batch
 	// Tenants are those of its letters, and say who may see it. It is nil if there are too many to list.
 	Tenants []string `json:"tenants"`
-	// StoppedAt is when it last paused itself.
+	// StoppedAt is when it last stopped itself.
 	StoppedAt time.Time `json:"stopped_at,omitzero"`
 }
 
-func (r *record) seenBy(c access.Caller) bool {
-	outside := func(tenant string) bool { return !slices.Contains(c.Tenants, tenant) }
-	return !slices.ContainsFunc(r.Routes, func(route string) bool { return !c.SeesRoute(route) }) &&
-		(len(c.Tenants) == 0 || len(r.Tenants) > 0 && !slices.ContainsFunc(r.Tenants, outside))
-}
+func (r *record) seenBy(c access.Caller) bool { return c.Covers(r.Routes, r.Tenants) }
 
 // batch is a replay in memory. Every write of its record or progress is submitted under mu,
 // so the store gets them in order. A route calls in with its own lock held: never call a route under mu.

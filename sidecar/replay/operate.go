@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -108,13 +109,8 @@ func (s *Service) operate(ctx context.Context, c access.Caller, id, verb, reason
 	if verb == "rate" {
 		what = "change a replay's rate"
 	}
-	if err := c.Need(role, what); err != nil {
+	if err := cmp.Or(c.Need(role, what), selection.CheckReason(reason)); err != nil {
 		return Batch{}, err
-	}
-	if reason != "" {
-		if err := selection.NeedReason(reason, what); err != nil {
-			return Batch{}, err
-		}
 	}
 	b, err := s.find(ctx, c, id)
 	if err != nil {

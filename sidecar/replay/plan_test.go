@@ -59,7 +59,7 @@ func TestAPlanSaysWhatItLeavesOut(t *testing.T) {
 
 		planned := r.plan(request{})
 		r.want("the real plan", planned.LeftOut, dry.LeftOut)
-		r.refusal(problem.Conflict, "6: in another batch")(r.Plan(r.ctx, oncall, request{Reason: "again"}))
+		r.refusal(problem.Conflict, "6: in another replay")(r.Plan(r.ctx, oncall, request{Reason: "again"}))
 		r.refusal(problem.Conflict, "no letter matches")(r.Plan(r.ctx, oncall, request{Reason: "x", Selection: selection.Query{Types: []string{"none"}}}))
 
 		id := r.launch(request{IncludeExpired: true})
@@ -120,13 +120,13 @@ func TestApprovalTakesASecondPersonWhoSeesAllOfIt(t *testing.T) {
 		r.refusal(problem.Forbidden, "operator")(r.Plan(r.ctx, viewer, request{Reason: "x"}))
 
 		mixed := r.must(r.Plan(r.ctx, lead, request{Reason: "x", Selection: r.only(0, 1)})).ID
-		r.refusal(problem.Forbidden, "approver")(r.Approve(r.ctx, oncall, mixed, ""))
-		r.refusal(problem.Forbidden, "planned this")(r.Approve(r.ctx, lead, mixed, ""))
+		r.refusal(problem.Forbidden, "approver")(r.Approve(r.ctx, oncall, mixed, "", false))
+		r.refusal(problem.Forbidden, "planned this")(r.Approve(r.ctx, lead, mixed, "", false))
 		r.refusal(problem.Forbidden, "operator")(r.Cancel(r.ctx, viewer, mixed, ""))
 		r.refusal(problem.Conflict, "replay approve")(r.Resume(r.ctx, oncall, mixed, "", ""))
 		r.refusal(problem.Conflict, "replay approve")(r.Pause(r.ctx, oncall, mixed, ""))
 		for _, limited := range []access.Caller{acme, elsewhere} {
-			r.refusal(problem.NotFound, "no replay")(r.Approve(r.ctx, limited, mixed, ""))
+			r.refusal(problem.NotFound, "no replay")(r.Approve(r.ctx, limited, mixed, "", false))
 			r.refusal(problem.NotFound, "no replay")(r.Show(r.ctx, limited, mixed))
 		}
 		time.Sleep(time.Minute)
@@ -138,11 +138,11 @@ func TestApprovalTakesASecondPersonWhoSeesAllOfIt(t *testing.T) {
 			listed = append(listed, r.must(b, err).ID)
 		}
 		r.want("what a limited operator lists", listed, []string{theirs})
-		r.await(r.must(r.Approve(r.ctx, acme, theirs, "")).ID, replay.Completed, "")
-		r.refusal(problem.Conflict, "completed")(r.Approve(r.ctx, lead, theirs, ""))
+		r.await(r.must(r.Approve(r.ctx, acme, theirs, "", false)).ID, replay.Completed, "")
+		r.refusal(problem.Conflict, "completed")(r.Approve(r.ctx, lead, theirs, "", false))
 
 		owner := access.Caller{Name: "owner", Role: config.RoleAdmin, Sole: true}
-		r.must(r.Approve(r.ctx, owner, r.must(r.Plan(r.ctx, owner, request{Reason: "x"})).ID, ""))
+		r.must(r.Approve(r.ctx, owner, r.must(r.Plan(r.ctx, owner, request{Reason: "x"})).ID, "", false))
 		approvals := r.audited("replay.approve")
 		r.want("self-approvals", []bool{strings.Contains(approvals[0], "self-approved"), strings.Contains(approvals[1], "self-approved")}, []bool{false, true})
 	})
@@ -156,7 +156,7 @@ func TestTheApproverSeesWhatIsApproved(t *testing.T) {
 		b := r.must(r.Plan(r.ctx, acme, request{Reason: "x", Rate: "unlimited"}))
 		r.want("the selection and the repairs", fmt.Sprint(b.Selection, " ", b.Repaired), "--tenant acme 1")
 		r.must(r.SetRate(r.ctx, acme, b.ID, "", "5/s"))
-		r.must(r.Approve(r.ctx, lead, b.ID, ""))
+		r.must(r.Approve(r.ctx, lead, b.ID, "", false))
 		r.refusal(problem.Forbidden, "faster than")(r.SetRate(r.ctx, acme, b.ID, "", "6/s"))
 		r.await(b.ID, replay.Completed, "")
 		for action, words := range map[string]string{"replay.approve": "1 with a repaired body", "replay.complete": `"tenants":["acme"]`} {
@@ -185,7 +185,7 @@ func TestAnExpiredPlanNeverRuns(t *testing.T) {
 		r.want("expiries audited unasked", len(r.audited("replay.expire")), 2)
 		r.check(r.route.Resume(r.ctx, false, nil))
 		r.restart()
-		r.refusal(problem.Conflict, "expired")(r.Approve(r.ctx, lead, pending, ""))
+		r.refusal(problem.Conflict, "expired")(r.Approve(r.ctx, lead, pending, "", false))
 		r.await(approved, replay.Expired, "")
 		r.want("calls", len(r.replayed()), 0)
 		r.want("letters free again", r.plan(request{}).Count, 2)
@@ -238,7 +238,7 @@ func TestWhatChangesAfterThePlanIsSkipped(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		r.want("a repaired letter is free for a new plan", r.must(r.Plan(r.ctx, oncall, request{DryRun: true, Selection: r.only(0)})).Count, 1)
 
-		b := r.await(r.must(r.Approve(r.ctx, lead, id, "")).ID, replay.Completed, "")
+		b := r.await(r.must(r.Approve(r.ctx, lead, id, "", false)).ID, replay.Completed, "")
 		r.want("skips", byReason(b.Skips), map[string]int64{"repaired": 1, "discarded": 1, "done": 2, "has an unknown effect": 1, "expired": 1})
 		r.want("calls", numbers(r.replayed()), []int{6, 7})
 		r.want("a sample of skips is drawn again", b.Sample, replay.SampleResult{Size: 2, Calls: 2, Passed: true})

@@ -32,7 +32,7 @@ var details = map[reason]string{
 	waiting:        "waiting, not dead; each goes by itself when its retry is due or its key is free",
 	expired:        "expired, or by now older than the route's max_age; to send these, plan with --include-expired",
 	overtaken:      "overtaken by a newer event of the same key; to send these, plan with --include-overtaken",
-	inAnotherBatch: "in another batch; finish or cancel it first, see: outrigger replay list",
+	inAnotherBatch: "in another replay; finish or cancel it first, see: outrigger replay list",
 	held:           "held behind an older letter of the same key that is still unresolved; replay or discard that one first",
 	damaged:        "damaged in the store",
 }

@@ -261,7 +261,7 @@ func (r *rig) plan(req replay.PlanRequest) replay.Batch {
 // launch plans and approves a batch, and returns its ID.
 func (r *rig) launch(req replay.PlanRequest) string {
 	r.t.Helper()
-	return r.must(r.Approve(r.ctx, lead, r.plan(req).ID, "")).ID
+	return r.must(r.Approve(r.ctx, lead, r.plan(req).ID, "", false)).ID
 }
 
 func (r *rig) show(id string) replay.Batch {

@@ -185,7 +185,7 @@ func TestAKeyGoesInOrderAndStopsAtItsFirstFailure(t *testing.T) {
 				})
 				id := r.plan(request{Rate: "unlimited", BatchSize: new(6)}).ID
 				r.edit(8, repair)
-				r.must(r.Approve(r.ctx, lead, id, ""))
+				r.must(r.Approve(r.ctx, lead, id, "", false))
 				time.Sleep(3*took + took/2)
 				r.restart()
 				b := r.await(id, replay.Completed, "")
@@ -211,7 +211,7 @@ func TestAHeldLetterNeedsEveryOlderOneInTheSet(t *testing.T) {
 		r.check(r.inbox.Post(r.ctx, body(100, "k0")))
 		b := r.plan(request{Selection: r.only(0, 1, 3, 4)})
 		r.want("left out", byReason(b.LeftOut), map[string]int64{"held": 2})
-		r.await(r.must(r.Approve(r.ctx, lead, b.ID, "")).ID, replay.Completed, "")
+		r.await(r.must(r.Approve(r.ctx, lead, b.ID, "", false)).ID, replay.Completed, "")
 		r.await(r.launch(request{}), replay.Completed, "")
 		time.Sleep(time.Second)
 		r.mu.Lock()

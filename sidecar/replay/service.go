@@ -6,7 +6,7 @@
 //	window.go    holds a few of its letters at a time, in order within each key
 //	call.go      hands each to its route at the batch's pace, and counts the result
 //	health.go    says when the batch must stop itself
-//	fleet.go     has one replica at a time do all this, and orders.go reaches that one
+//	fleet.go     has one replica at a time do all this, and orders_fleet.go reaches that one
 package replay
 
 import (
@@ -14,7 +14,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -77,22 +76,6 @@ type Service struct {
 	open    map[string]*batch
 	stats   Stats
 	stopped map[string]Stopped
-}
-
-// Stats is a snapshot for metrics.
-type Stats struct {
-	// Routes counts each route's replayed letters since the process started.
-	Routes map[string]Counts
-	// Batches counts the stored batches in each state.
-	Batches map[State]int64
-}
-
-// Stopped is a batch that has paused itself.
-type Stopped struct {
-	ID     string
-	Routes []string
-	// Reason is its stop_reason, which holds no payload values.
-	Reason string
 }
 
 // New reads the stored batches. None runs until Run.
@@ -173,40 +156,4 @@ func (s *Service) openBatches() []*batch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Values(s.open))
-}
-
-// note counts a batch's change of state. was is empty for a batch that is new to this process.
-func (s *Service) note(b *Batch, was State) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if was != "" {
-		s.stats.Batches[was]--
-	}
-	s.stats.Batches[b.State]++
-	delete(s.stopped, b.ID)
-	if b.State == Paused && b.StopReason != "" {
-		s.stopped[b.ID] = Stopped{ID: b.ID, Routes: b.Routes, Reason: b.StopReason}
-	}
-}
-
-func (s *Service) count(route string, r Result) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	counts := s.stats.Routes[route]
-	counts.add(r)
-	s.stats.Routes[route] = counts
-}
-
-// Stats returns a snapshot, without reading the store.
-func (s *Service) Stats() Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return Stats{Routes: maps.Clone(s.stats.Routes), Batches: maps.Clone(s.stats.Batches)}
-}
-
-// Stopped lists the batches that have paused themselves and are not yet resumed or cancelled, without reading the store.
-func (s *Service) Stopped() []Stopped {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.SortedFunc(maps.Values(s.stopped), func(a, b Stopped) int { return strings.Compare(a.ID, b.ID) })
 }

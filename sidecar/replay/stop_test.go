@@ -101,7 +101,7 @@ func TestABatchStopsItself(t *testing.T) {
 				r.bury(100, nil)
 				id := r.plan(request{Rate: "10/s", Sample: new(3), ConsumerVersion: "2"}).ID
 				test.sicken(r)
-				r.must(r.Approve(r.ctx, lead, id, ""))
+				r.must(r.Approve(r.ctx, lead, id, "", false))
 				r.await(id, replay.Paused, reason)
 				time.Sleep(30 * time.Second)
 				if calls := len(r.replayed()); calls < test.calls || calls > test.calls+1 {
@@ -153,7 +153,7 @@ func TestAWrongVersionCostsAtMostOneCall(t *testing.T) {
 					r.check(r.inbox.Post(r.ctx, body(100, "")))
 					time.Sleep(time.Second)
 				}
-				r.must(r.Approve(r.ctx, lead, id, ""))
+				r.must(r.Approve(r.ctx, lead, id, "", false))
 				r.await(id, replay.Paused, "consumer version")
 				r.want("calls", len(r.replayed()), test.calls)
 

@@ -48,18 +48,20 @@ func (s *Service) list(ctx context.Context, c access.Caller, states []string) (l
 			return nil, problem.Invalid.Unknown("state of a replay", state, selection.Strings(States))
 		}
 	}
+	wanted := func(state State) bool { return len(states) == 0 || slices.Contains(states, string(state)) }
 	for r, err := range records.All(ctx, s.store, "") {
 		if err != nil {
 			return nil, err
 		}
-		if !r.seenBy(c) {
+		// Ended replays are kept for good, and need no second look.
+		if !r.seenBy(c) || r.State.Final() && !wanted(r.State) {
 			continue
 		}
 		b, err := s.Show(ctx, c, r.ID)
 		if err != nil {
 			return nil, err
 		}
-		if len(states) == 0 || slices.Contains(states, string(b.State)) {
+		if wanted(b.State) {
 			list = append(list, b)
 		}
 	}

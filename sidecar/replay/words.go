@@ -34,7 +34,7 @@ func (s State) Final() bool { return s == Completed || s == Cancelled || s == Ex
 type Batch struct {
 	ID         string `json:"id" doc:"Empty in a dry run."`
 	State      State  `json:"state" enum:"pending,sampling,running,paused,completed,cancelled,expired"`
-	StopReason string `json:"stop_reason" doc:"Why it paused itself. Empty otherwise."`
+	StopReason string `json:"stop_reason" doc:"Why it stopped itself. Empty otherwise."`
 	PausedBy   string `json:"paused_by,omitempty"`
 	WaitingFor string `json:"waiting_for,omitempty" doc:"What holds it up for now. It goes on by itself afterwards."`
 	DryRun     bool   `json:"dry_run,omitempty"`

@@ -3,7 +3,6 @@ package selection
 import (
 	"context"
 	"errors"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/audit"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
-	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
@@ -39,17 +37,8 @@ type Purpose struct {
 	Reason  string
 }
 
-// Letters yields what a query selects for a caller, oldest first, without stories.
+// Select checks a query for a caller, and returns the letters that it stands for.
 // If the query tests payload values, that needs an approver and a reason, and is audited before any is read.
-func (s *Selector) Letters(ctx context.Context, c access.Caller, q Query, p Purpose) iter.Seq2[message.Letter, error] {
-	set, err := s.Select(ctx, c, q, p)
-	if err != nil {
-		return func(yield func(message.Letter, error) bool) { yield(message.Letter{}, err) }
-	}
-	return set.All(ctx)
-}
-
-// Select is the checking half of Letters, for those who need the resolved filter or more than one pass.
 func (s *Selector) Select(ctx context.Context, c access.Caller, q Query, p Purpose) (*Set, error) {
 	if err := c.Need(config.RoleViewer, "see letters"); err != nil {
 		return nil, err
@@ -93,17 +82,6 @@ func (s *Selector) Select(ctx context.Context, c access.Caller, q Query, p Purpo
 	return set, err
 }
 
-// TenantScope names tenants for the audit log. A letter with no tenant is beyond any list of them, so it makes the list empty.
-func TenantScope(tenants ...string) (labels []string) {
-	if slices.Contains(tenants, "") {
-		return nil
-	}
-	for _, tenant := range tenants {
-		labels = append(labels, redact.Label(tenant))
-	}
-	return labels
-}
-
 // Letter returns one letter with its story. One outside the caller's limits does not exist for them.
 func (s *Selector) Letter(ctx context.Context, c access.Caller, id message.ID) (message.Letter, error) {
 	l, err := s.Store.Letter(ctx, id)
@@ -116,35 +94,6 @@ func (s *Selector) Letter(ctx context.Context, c access.Caller, id message.ID) (
 	return l, err
 }
 
-// Disclose must return nil before a caller learns any payload value. what completes "needs an approver to".
-func (s *Selector) Disclose(ctx context.Context, c access.Caller, what string, act audit.Act) error {
-	if err := c.Need(config.RoleApprover, what); err != nil {
-		return err
-	}
-	if err := NeedReason(act.Reason, what); err != nil {
-		return err
-	}
-	act.Who = c.Name
-	return s.Committer.Try(ctx, store.Change{Log: [][]byte{act.Entry()}})
-}
-
-// MissingReason is the refusal of an act that lacks only a reason, so that a page can ask for one.
-type MissingReason struct{ error }
-
-func (m MissingReason) Unwrap() error { return m.error }
-
-// NeedReason refuses a reason that is blank or too long. what completes "a reason to".
-func NeedReason(reason, what string) error {
-	const longest = 1000
-	switch {
-	case strings.TrimSpace(reason) == "":
-		return MissingReason{problem.Invalid.Errorf("the audit log needs a reason to %s; add --reason TEXT", what)}
-	case len([]rune(reason)) > longest:
-		return problem.Invalid.Errorf("the reason is longer than %d characters; shorten it", longest)
-	}
-	return nil
-}
-
 // routeNames includes the routes that have left the config, whose finished letters may remain.
 func (s *Selector) routeNames(c access.Caller) []string {
 	names := s.Routes.Names()
@@ -152,26 +101,7 @@ func (s *Selector) routeNames(c access.Caller) []string {
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !c.SeesRoute(name) })
-}
-
-// namesPrivateLabel says whether a filter asks for a label that is masked, so that a match would confirm a guess at it.
-func (s *Selector) namesPrivateLabel(c access.Caller, f *store.Selection) bool {
-	for _, r := range s.Routes {
-		cfg := r.Config()
-		if len(f.Routes) > 0 && !slices.Contains(f.Routes, cfg.Name) {
-			continue
-		}
-		policy := redact.New(cfg)
-		masked := func(from config.Field, values []string) bool {
-			return slices.ContainsFunc(values, func(v string) bool { return policy.Label(from, v) != v })
-		}
-		if masked(cfg.Fields.EventID, f.EventIDs) || masked(cfg.Fields.OrderKey, f.OrderKeys) || masked(cfg.Fields.Type, f.Types) ||
-			masked(cfg.Fields.SchemaVersion, f.SchemaVersions) || len(c.Tenants) == 0 && masked(cfg.Fields.Tenant, f.Tenants) {
-			return true
-		}
-	}
-	return false
+	return c.Visible(slices.Compact(names))
 }
 
 func (p *Purpose) allows(state message.State) bool {

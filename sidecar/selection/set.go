@@ -28,7 +28,7 @@ type Set struct {
 // OnlyFilter says whether Filter alone decides what is in the set.
 func (s *Set) OnlyFilter() bool { return len(s.ids)+len(s.tests)+s.limit == 0 }
 
-// All yields the letters that match now, oldest first.
+// All yields the letters that match now, oldest first, without stories.
 func (s *Set) All(ctx context.Context) iter.Seq2[message.Letter, error] {
 	return func(yield func(message.Letter, error) bool) {
 		taken := 0

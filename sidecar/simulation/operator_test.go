@@ -106,7 +106,7 @@ func (p *process) replay(ctx context.Context) {
 		p.announce(ctx, history.Approved, l.ID)
 	}
 	if ctx.Err() == nil {
-		_, _ = p.replays.Approve(ctx, lead, b.ID, "")
+		_, _ = p.replays.Approve(ctx, lead, b.ID, "", false)
 	}
 }
 

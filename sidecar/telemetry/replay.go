@@ -5,7 +5,7 @@ import "github.com/outrigger-sidecar/outrigger/sidecar/replay"
 var (
 	replayed      = Counter("replayed_letters_total", "Letters that a replay has dealt with, by result.", "route", "result")
 	replayBatches = Gauge("replay_batches", "Stored replays in each state.", "state")
-	replaysHalted = Gauge("replays_stopped", "Replays that have paused themselves, and wait for a person.")
+	replaysHalted = Gauge("replays_stopped", "Replays that have stopped themselves, and wait for a person.")
 )
 
 // CollectReplays reads the replays' totals.

@@ -119,7 +119,7 @@ groups:
         expr: outrigger_replays_stopped > 0
         labels: {severity: warning}
         annotations:
-          summary: A replay has paused itself.
+          summary: A replay has stopped itself.
           command: outrigger replay list
       - alert: OutriggerAuditNotShipped
         expr: outrigger_audit_unshipped_entries > 0

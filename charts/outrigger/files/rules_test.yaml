@@ -217,7 +217,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations:
-              summary: A replay has paused itself.
+              summary: A replay has stopped itself.
               command: outrigger replay list
 
   - interval: 1m

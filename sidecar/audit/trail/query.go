@@ -67,7 +67,7 @@ func (s *Service) newFilter(ctx context.Context, c access.Caller, q Query) (*fil
 		return nil, problem.Invalid.Errorf("--since is not before --until, so nothing could match; an age counts back from now, as in --since 2h --until 1h")
 	}
 	if q.Route != "" {
-		if err := c.Narrow(&store.Selection{Routes: []string{q.Route}}); err != nil {
+		if err := c.NeedRoute(q.Route); err != nil {
 			return nil, err
 		}
 	}
@@ -109,11 +109,5 @@ func (f *filter) match(a *audit.Act) bool {
 
 // sees lets callers see their own acts, and those that lie wholly within their limits.
 func (f *filter) sees(a *audit.Act) bool {
-	return a.Who == f.caller.Name || within(a.Scope.Routes, f.caller.Routes) && within(a.Scope.Tenants, f.caller.Tenants)
-}
-
-// within takes an act that names none to have touched them all.
-func within(touched, allowed []string) bool {
-	outside := func(name string) bool { return !slices.Contains(allowed, name) }
-	return len(allowed) == 0 || len(touched) > 0 && !slices.ContainsFunc(touched, outside)
+	return a.Who == f.caller.Name || f.caller.Covers(a.Scope.Routes, a.Scope.Tenants)
 }

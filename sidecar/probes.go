@@ -29,3 +29,16 @@ func (s *Sidecar) drained(w http.ResponseWriter, req *http.Request) {
 		fmt.Fprintln(w, "drained")
 	}
 }
+
+// ready does not depend on the consumer or the broker. Kubernetes starts the
+// app only once the sidecar is up, and an unready sidecar takes the whole pod out of service.
+func (s *Sidecar) ready(w http.ResponseWriter, _ *http.Request) {
+	switch err := s.committer.Problem(); {
+	case s.ports.stopping.Load():
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+	case err != nil:
+		http.Error(w, "the store cannot write: "+err.Error(), http.StatusServiceUnavailable)
+	default:
+		fmt.Fprintln(w, "ready")
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/deadletter"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/printable"
+	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 )
 
 func dlqCausesCommand() *cobra.Command {
@@ -59,7 +60,8 @@ func printCauses(w io.Writer, causes []deadletter.Cause, shown int, search *lett
 		fmt.Fprintf(w, "Smaller causes have the other %s; to see them add --limit %d.\n\n", lettersText(rest), len(causes))
 	}
 	top := &causes[0]
-	if top.ID == "" || len(search.Where) > 0 {
+	// A command with a masked value would select nothing.
+	if top.ID == "" || strings.Contains(search.Flags(), redact.Mask) {
 		return
 	}
 	next := search.Query

@@ -101,7 +101,8 @@ func TestADamagedEffectRefusesItsCallAndNoOther(t *testing.T) {
 	r.provide(hangUp)
 	ids := []string{r.pay(`{"order":1}`).id(), r.pay(`{"order":2}`).id()}
 	damage := store.Record{Table: "effect", Key: slices.Min(ids), Value: []byte("\xff")}
-	r.committer.Submit(store.Change{Records: []store.Record{damage}}, nil)
+	r.cfg.Routes[0].Concurrency = 1 // so that the start reads the list of handlers too
+	r.committer.Submit(store.Change{Records: []store.Record{damage, {Table: string(handlers), Value: damage.Value}}}, nil)
 	r.restart()
 	if e := r.only(); e.ID != slices.Max(ids) {
 		t.Errorf("the list has %+v, want the sound one", e)

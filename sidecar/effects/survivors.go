@@ -26,7 +26,7 @@ func (ds *deliveries) runningChange(starting ...dedupe.EventRef) store.Change {
 // recallHandlers takes the handlers that the last process left running as timed out.
 func (s *Service) recallHandlers(ctx context.Context, timeout time.Duration) error {
 	events, err := handlers.Get(ctx, s.store, "")
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrDamaged) {
 		return nil
 	}
 	ds := s.deliveries

@@ -9,6 +9,7 @@ import (
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/replay"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
 func span(calls []call) time.Duration { return calls[len(calls)-1].at.Sub(calls[0].at) }
@@ -273,4 +274,18 @@ func TestALetterThatIsClaimedForAMomentIsWaitedFor(t *testing.T) {
 		r.await(id, replay.Completed, "")
 		r.want("calls", numbers(r.replayed()), []int{1, 3, 0, 2})
 	})
+}
+
+func TestADamagedReplayDoesNotKeepTheSidecarFromStarting(t *testing.T) {
+	for _, table := range []string{"replays", "replay_progress"} {
+		t.Run(table, func(t *testing.T) {
+			scenario(t, "", func(r *rig) {
+				r.bury(3, nil)
+				damage := store.Record{Table: table, Key: r.plan(request{}).ID, Value: []byte("\xff")}
+				r.committer.Submit(store.Change{Records: []store.Record{damage}}, nil)
+				r.restart()
+				r.want("recovered by a new plan", r.await(r.launch(request{}), replay.Completed, "").Recovered, 3)
+			})
+		})
+	}
 }

@@ -11,6 +11,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -94,10 +95,16 @@ func (s *Service) readBatches(ctx context.Context, hold bool) error {
 		if err == nil && hold && !r.State.Final() {
 			read.open[r.ID], err = s.load(ctx, r)
 		}
-		if err != nil {
+		switch {
+		case errors.Is(err, store.ErrDamaged): // damage must not keep the operator out
+			if delete(read.open, r.ID); hold {
+				s.log.Error("a replay's record is damaged, so it and perhaps later ones will not run; plan their letters again")
+			}
+		case err != nil:
 			return err
+		default:
+			read.note(&r.Batch, "")
 		}
-		read.note(&r.Batch, "")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

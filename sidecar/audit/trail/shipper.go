@@ -50,7 +50,10 @@ func NewShipper(ctx context.Context, sink Sink, r store.Reader, committer *store
 }
 
 func (s *Shipper) load(ctx context.Context) (err error) {
-	if s.cursor, err = cursors.Get(ctx, s.store, s.key); err != nil && !errors.Is(err, store.ErrNotFound) {
+	switch s.cursor, err = cursors.Get(ctx, s.store, s.key); {
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrDamaged): // starting afresh only repeats lines
+		s.cursor = store.LogHead{}
+	case err != nil:
 		return err
 	}
 	s.shipped.Store(s.cursor.Seq)

@@ -165,3 +165,18 @@ func TestTheFileSurvivesATornWriteAndRotation(t *testing.T) {
 		t.Errorf("a path that cannot be written: got %v", err)
 	}
 }
+
+func TestADamagedCursorShipsTheLogFromItsStart(t *testing.T) {
+	atDock(t, func(d *dock) {
+		s, stop := d.start(d.sink("a"))
+		d.act(2)
+		stop()
+		damage := store.Record{Table: string(cursors), Key: s.key, Value: []byte("\xff")}
+		if err := d.committer.Commit(d.t.Context(), store.Change{Records: []store.Record{damage}}); err != nil {
+			d.t.Fatal(err)
+		}
+		_, stop = d.start(d.sink("a"))
+		stop()
+		d.expect(2, 2)
+	})
+}

@@ -18,6 +18,8 @@ type Effect struct {
 	Listen string
 	// Key and Ignore name fields of a call: body.PATH, query.NAME, header.Canonical-Name or path.
 	Key, Ignore []string
+	// FormerKeys stands in for the store's list of what Key has been, if that is damaged. It is nil unless given.
+	FormerKeys [][]string
 	// PassUnkeyed forwards, unprotected, a call that has no key and cannot be tied to its event.
 	PassUnkeyed bool
 	// Pass lists the paths whose calls are forwarded as reads, whatever their method.

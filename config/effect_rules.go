@@ -21,6 +21,7 @@ func (e *Effect) rule() section {
 			"to":                 private(&e.To, parseProvider),
 			"listen":             one(&e.Listen, parseAddress),
 			"key":                nonEmpty(oneOrMany(&e.Key, parseCallField)),
+			"former_keys":        ruleFunc(e.readFormerKeys),
 			"ignore":             oneOrMany(&e.Ignore, parseCallField),
 			"unkeyed":            one(&e.PassUnkeyed, meaning(map[string]bool{"refuse": false, "pass": true})),
 			"pass":               oneOrMany(&e.Pass, parsePassPath),
@@ -37,6 +38,14 @@ func (e *Effect) rule() section {
 			"keep":               one(&e.Keep, durationIn(time.Second, 10*year)),
 		},
 		then: e.finish,
+	}
+}
+
+func (e *Effect) readFormerKeys(v value) {
+	settings := v.list()
+	e.FormerKeys = make([][]string, len(settings))
+	for i, setting := range settings {
+		oneOrMany(&e.FormerKeys[i], parseCallField)(setting)
 	}
 }
 

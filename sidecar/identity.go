@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -25,7 +24,8 @@ func (s *Sidecar) ownerToken(ctx context.Context) (config.Secret, error) {
 	return access.OwnerToken(s.cfg.Store)
 }
 
-const identity store.Table[string] = "identity"
+// identity has the reader's name as its one key. There is no value whose damage could lose it.
+const identity = "identity"
 
 // readerName returns the name by which brokers know this store. Its own
 // unacked messages come back to that name after a crash, so it lives in the store.
@@ -33,13 +33,12 @@ func (s *Sidecar) readerName(ctx context.Context) (string, error) {
 	if s.cfg.Database != "" {
 		return s.replicaName()
 	}
-	name, err := identity.Get(ctx, s.store, "reader")
-	if !errors.Is(err, store.ErrNotFound) {
-		return name, err
+	for record, err := range s.store.Records(ctx, identity, "") {
+		return record.Key, err
 	}
-	name = randomName()
+	name := randomName()
 	// Nothing else writes yet, and a store that cannot write must fail the start, not stall it.
-	_, err = s.store.Commit(ctx, []store.Change{{Records: []store.Record{identity.Put("reader", &name)}}})
+	_, err := s.store.Commit(ctx, []store.Change{{Records: []store.Record{{Table: identity, Key: name, Value: []byte{}}}}})
 	return name, err
 }
 

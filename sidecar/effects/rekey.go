@@ -3,6 +3,7 @@ package effects
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/outrigger-sidecar/outrigger/config"
@@ -21,7 +22,13 @@ func keyedID(p *config.Effect, c *dedupe.Call, key []string) dedupe.EffectID {
 // recallKeys loads a provider's former key settings, and stores today's.
 func (s *Service) recallKeys(ctx context.Context, p *provider) error {
 	settings, err := keySettings.Get(ctx, s.store, p.Name)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	switch damaged := errors.Is(err, store.ErrDamaged); {
+	case damaged && p.FormerKeys == nil:
+		return fmt.Errorf("%w: the list of what effects.%[2]s.key has been, without which a retry could send its call again; "+
+			"check the disk, and list the earlier settings in effects.%[2]s.former_keys, or write former_keys: [] if the key has never changed", err, p.Name)
+	case damaged:
+		settings = slices.Clone(p.FormerKeys)
+	case err != nil && !errors.Is(err, store.ErrNotFound):
 		return err
 	}
 	p.formerKeys = slices.DeleteFunc(settings, func(key []string) bool { return slices.Equal(key, p.Key) })

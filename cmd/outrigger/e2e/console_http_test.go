@@ -158,6 +158,30 @@ func TestConsoleKeepsToSessionsAndLimits(t *testing.T) {
 	acme.get("letters").want(http.StatusSeeOther)
 }
 
+func TestConsoleAsksAnApproverForAReasonToSearchEffectsByAMaskedID(t *testing.T) {
+	t.Parallel()
+	const person, search = "ann@example.com", "effects?event_id=ann%40example.com"
+	s := newShop(t, false, "", quickRetries)
+	s.app.become(func(c *call, _ *reply) int { return new(receiptBook).add(c.ID, s.charge(c, "o1", "Traceparent")) })
+	s.Config = consoleOperators + s.Config
+	s.crash()
+	s.post(`{"id":"` + person + `"}`)
+	s.awaitBooks(1, 0)
+
+	viewer := visitorOf(t, s.sidecar, consoleViewer)
+	viewer.get("effects?wait&state=all").want(http.StatusOK, "/v1/charges").lacks(person)
+	viewer.get(search+"&wait").want(http.StatusForbidden, "has the viewer role").lacks("/v1/charges")
+	viewer.wantRefusal(search, "")
+
+	lead := visitorOf(t, s.sidecar, consoleApprover)
+	lead.get(search+"&wait").want(http.StatusOK, "reads payload values", `action="`+search+`"`, `name="reason"`).lacks("/v1/charges")
+	lead.post(search, "reason=").want(http.StatusBadRequest, "reason").lacks("/v1/charges")
+	lead.post(search, "reason=she+wrote+in").want(http.StatusOK, "/v1/charges").lacks("data-live")
+	if log := s.run("audit", "list", "--json"); strings.Count(log, "effect.search") != 1 || !strings.Contains(log, "she wrote in") || strings.Contains(log, person) {
+		t.Errorf("the audit log is:\n%s", log)
+	}
+}
+
 func TestConsoleSessionsAndCountsHoldAcrossReplicas(t *testing.T) {
 	t.Parallel()
 	app := newConsumer(t, always(http.StatusInternalServerError))

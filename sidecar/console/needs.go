@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"slices"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
@@ -84,8 +83,7 @@ func (v *visit) storedNeeds(ctx context.Context, s *control.Status) (needs []nee
 		}
 		needs = append(needs, n)
 	}
-	open := selection.Strings(slices.DeleteFunc(slices.Clone(replay.States), replay.State.Final))
-	for b, err := range v.Replays.List(ctx, v.Caller, open) {
+	for b, err := range v.Replays.List(ctx, v.Caller, selection.Strings(replay.OpenStates)) {
 		if err != nil {
 			return needs, err
 		}

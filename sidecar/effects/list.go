@@ -3,6 +3,8 @@ package effects
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/audit"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
 // Query picks effects.
@@ -115,10 +118,16 @@ func (s *Service) candidates(ctx context.Context, state string) iter.Seq2[dedupe
 		if state == "" {
 			others = s.Machine.Differing(ctx)
 		}
+		damaged := 0
 		for e, err := range others {
-			if !listed[e.ID] && !yield(e, err) {
+			if errors.Is(err, store.ErrDamaged) {
+				damaged++
+			} else if !listed[e.ID] && !yield(e, err) {
 				return
 			}
+		}
+		if damaged > 0 {
+			yield(dedupe.Effect{}, fmt.Errorf("the list lacks %d of the effects, whose calls are refused: %w; check the disk", damaged, store.ErrDamaged))
 		}
 	}
 }

@@ -38,8 +38,11 @@ func (s *Service) witness(ctx context.Context, p *provider, like *dedupe.Effect)
 	const most = 10_000
 	seen := 0
 	for e, err := range s.Machine.All(ctx) {
-		if seen++; seen > most || errors.Is(err, store.ErrDamaged) {
+		if seen++; seen > most {
 			break
+		}
+		if errors.Is(err, store.ErrDamaged) {
+			continue
 		}
 		if err != nil {
 			return nil, nil, err

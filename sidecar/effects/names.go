@@ -20,9 +20,11 @@ func (s *Service) CheckNames(ctx context.Context, cfg *config.Config) error {
 	if err != nil || len(unused) == 0 || !letters {
 		return err
 	}
+	damaged := false
 	for e, err := range s.Machine.All(ctx) {
 		if errors.Is(err, store.ErrDamaged) {
-			return nil // The rest cannot be read, and damage must not keep the operator out.
+			damaged = true // which must not keep the operator out
+			continue
 		}
 		if err != nil {
 			return err
@@ -42,7 +44,7 @@ func (s *Service) CheckNames(ctx context.Context, cfg *config.Config) error {
 	}
 	// A name with no recordings left need not be searched for again.
 	for name, empty := range unused {
-		if empty && s.find(name) == nil {
+		if empty && !damaged && s.find(name) == nil {
 			s.committer.Submit(store.Change{Records: []store.Record{keySettings.Delete(name)}}, nil)
 		}
 	}
@@ -53,7 +55,7 @@ func (s *Service) CheckNames(ctx context.Context, cfg *config.Config) error {
 func (s *Service) namesNotIn(ctx context.Context, cfg *config.Config) (map[string]bool, error) {
 	names := map[string]bool{}
 	for record, err := range s.store.Records(ctx, string(keySettings), "") {
-		if err != nil {
+		if err != nil && !errors.Is(err, store.ErrDamaged) {
 			return nil, err
 		}
 		if !slices.ContainsFunc(cfg.Effects, func(e config.Effect) bool { return e.Name == record.Key }) {

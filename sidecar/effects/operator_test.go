@@ -1,6 +1,7 @@
 package effects
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -107,10 +108,43 @@ func TestADamagedEffectRefusesItsCallAndNoOther(t *testing.T) {
 	if e := r.only(); e.ID != slices.Max(ids) {
 		t.Errorf("the list has %+v, want the sound one", e)
 	}
+	r.resolve(slices.Max(ids), Resolution{Happened: true})
+	var listed []string
+	for e, err := range r.List(t.Context(), admin, Query{State: AllStates}) {
+		listed = append(listed, cmp.Or(e.ID, fmt.Sprint(err)))
+	}
+	if len(listed) != 2 || listed[0] != slices.Max(ids) || !strings.Contains(listed[1], "lacks 1 of the effects") {
+		t.Errorf("the whole list is %q", listed)
+	}
 	r.provide(nil)
 	r.pay(`{"order":1}`)
 	r.pay(`{"order":2}`)
 	r.expectCalls(2)
+}
+
+func TestDamagedKeySettingsStopTheStartUntilTheConfigGivesThem(t *testing.T) {
+	const line = `{"order":"o-1","line":1}`
+	r := newRig(t, keyed)
+	r.pay(line).is(200, "done", "receipt 1")
+	r.policy.Key = []string{"body.order", "body.line"}
+	damage := store.Record{Table: string(keySettings), Key: "pay", Value: []byte("\xff")}
+	for given, want := range map[string]int{"[]": 0, "[body.order]": 1, "[[], [body.a, body.b]]": 2} {
+		cfg, err := config.Parse("test.yaml", []byte(`{routes: {r: {from: inbox, to: "http://127.0.0.1:1"}}, effects: {pay: {former_keys: `+given+`}}}`), nil)
+		if err != nil || cfg.Effects[0].FormerKeys == nil || len(cfg.Effects[0].FormerKeys) != want {
+			t.Fatalf("former_keys: %s gave %+v, %v", given, cfg, err)
+		}
+	}
+	if err := r.committer.Commit(t.Context(), store.Change{Records: []store.Record{damage}}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := New(t.Context(), r.cfg, r.store, r.committer, r.log); !strings.Contains(fmt.Sprint(err), "effects.pay.former_keys") {
+		t.Fatalf("the start gave %v", err)
+	}
+	// The start that is given them mends the store, so the next needs none.
+	for _, r.policy.FormerKeys = range [][][]string{{{"body.order"}}, nil} {
+		r.restart()
+		r.pay(line).is(200, "recorded", "receipt 1")
+	}
 }
 
 func (r *rig) auditLog() (log string) {

@@ -144,6 +144,10 @@ func TestAnEffectKeepsItsNameWhileALetterCouldRepeatIt(t *testing.T) {
 			if err := r.committer.Commit(t.Context(), store.Change{Route: l.Route, Received: 1, Op: store.Insert, Letter: l, Payload: &message.Message{}}); err != nil {
 				t.Fatal(err)
 			}
+			// It sorts first, and must not hide the others.
+			if err := r.committer.Commit(t.Context(), store.Change{Records: []store.Record{{Table: "effect", Key: "!", Value: []byte("\xff")}}}); err != nil {
+				t.Fatal(err)
+			}
 			if err := fmt.Sprint(r.CheckNames(t.Context(), renamed)); !strings.Contains(err, `no effect "pay"`) || strings.Contains(err, "mail") {
 				t.Errorf("with its letter: %s", err)
 			}

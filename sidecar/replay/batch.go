@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 const (
 	records    store.Table[record]   = "replays"
 	progresses store.Table[progress] = "replay_progress"
+	// openIDs lists the batches that have not ended, so that following them costs the same however many have.
+	openIDs store.Table[struct{}] = "replay_open"
 )
 
 // record is the part of a batch that changes seldom. Its counts are in its progress.
@@ -50,6 +53,22 @@ type batch struct {
 	isCopy bool
 }
 
+// openRecords yields the records of the batches that have not ended. It goes on after store.ErrDamaged, which comes with the ID.
+func (s *Service) openRecords(ctx context.Context) iter.Seq2[record, error] {
+	return func(yield func(record, error) bool) {
+		for listed, err := range s.store.Records(ctx, string(openIDs), "") {
+			var r record
+			if err == nil {
+				r, err = records.Get(ctx, s.store, listed.Key)
+			}
+			// A merge writes the list before the records, and may be repeated after a batch has ended.
+			if r.ID = listed.Key; !errors.Is(err, store.ErrNotFound) && !r.State.Final() && !yield(r, err) {
+				return
+			}
+		}
+	}
+}
+
 func (s *Service) load(ctx context.Context, r record) (*batch, error) {
 	p, err := progresses.Get(ctx, s.store, r.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -79,7 +98,7 @@ func (b *batch) enter(state State, act audit.Act) store.Change {
 	b.s.log.Info("replay "+string(state), "batch", b.ID, "by", act.Who, "result", act.Result)
 	change := b.save(act)
 	if state.Final() {
-		change.Records = append(change.Records, purgeAfter(b.ID, b.ChangedAt.Add(keepDetails)))
+		change.Records = append(change.Records, purgeAfter(b.ID, b.ChangedAt.Add(keepEnded)))
 	}
 	return change
 }
@@ -87,8 +106,12 @@ func (b *batch) enter(state State, act audit.Act) store.Change {
 func (b *batch) save(act audit.Act) store.Change {
 	act.Scope.Routes, act.Scope.Selection, act.Scope.Batch, act.Scope.Count = b.Routes, b.Selection, b.ID, b.Count
 	act.Scope.Tenants = selection.TenantScope(b.Tenants...)
+	listing := openIDs.Put(b.ID, &struct{}{})
+	if b.State.Final() {
+		listing = openIDs.Delete(b.ID)
+	}
 	return store.Change{
-		Records: []store.Record{records.Put(b.ID, &b.record), progresses.Put(b.ID, &b.progress)},
+		Records: []store.Record{records.Put(b.ID, &b.record), progresses.Put(b.ID, &b.progress), listing},
 		Log:     [][]byte{act.Entry()},
 	}
 }

@@ -65,9 +65,9 @@ func (s *Service) hold(ctx context.Context) bool {
 	var taker, runner sync.WaitGroup
 	taker.Go(func() { s.serveOrders(taking, ctx) })
 	runner.Go(func() { s.run(running) })
-	shown := map[string]activity{}
+	var shown map[string]activity
 	for began, turn := time.Now(), 0; await.Sleep(ctx, store.Poll); turn++ {
-		if s.showActivity(shown); turn%8 == 0 && s.hasStrangers(ctx) {
+		if shown = s.showActivity(shown); turn%8 == 0 && s.hasStrangers(ctx) {
 			break
 		}
 		if fit, _ := s.fitness(); !fit && s.fleet.Replicas() > 1 && (fitAtFirst || time.Since(began) > leastTerm) {
@@ -94,11 +94,11 @@ func (s *Service) hold(ctx context.Context) bool {
 
 // hasStrangers says whether a merged store has brought batches, which the next term will load.
 func (s *Service) hasStrangers(ctx context.Context) bool {
-	for r, err := range records.All(ctx, s.store, "") {
+	for r, err := range s.openRecords(ctx) {
 		s.mu.Lock()
 		held := s.open[r.ID] != nil
 		s.mu.Unlock()
-		if err == nil && !r.State.Final() && !held {
+		if err == nil && !held {
 			return true
 		}
 	}
@@ -121,18 +121,19 @@ type activity struct {
 
 const activities store.Table[activity] = "replay_activity"
 
-func (s *Service) showActivity(shown map[string]activity) {
+// showActivity stores what has changed since it returned before.
+func (s *Service) showActivity(before map[string]activity) map[string]activity {
+	shown := map[string]activity{}
 	for _, b := range s.openBatches() {
 		b.mu.Lock()
 		now := activity{b.waitingFor, b.inFlight}
 		b.mu.Unlock()
-		if was, known := shown[b.ID]; !known || was != now {
-			shown[b.ID] = now
-			record := activities.Put(b.ID, &now)
-			record.Expires = time.Now().Add(keepDetails)
-			s.committer.Submit(store.Change{Records: []store.Record{record}}, nil)
+		shown[b.ID] = now
+		if was, known := before[b.ID]; !known || was != now {
+			b.submit(store.Change{Records: []store.Record{activities.Put(b.ID, &now)}})
 		}
 	}
+	return shown
 }
 
 // copyOf loads a batch that this process does not hold, to be looked at.

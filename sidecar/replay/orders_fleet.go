@@ -68,7 +68,7 @@ func (s *Service) serveOrders(ctx, stopping context.Context) {
 	for await.Sleep(ctx, orderPoll) {
 		for o, err := range orders.All(ctx, s.store, "") {
 			if err != nil {
-				break
+				continue
 			}
 			taken := []store.Record{orders.Delete(o.Name), expiring(replies.Put(o.Name, &reply{Working: true}))}
 			if s.committer.Commit(stopping, store.Change{Records: taken}) == nil {

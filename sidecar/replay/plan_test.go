@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/outrigger-sidecar/outrigger/config"
@@ -15,6 +16,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/replay"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store/badgerstore"
 )
 
 type request = replay.PlanRequest
@@ -266,5 +268,36 @@ func TestAnAbandonedPlanIsPurged(t *testing.T) {
 			sets = append(sets, batch)
 		}
 		r.want("stored sets", sets, []string{kept})
+	})
+}
+
+func TestEndedReplaysAreNotReadAgainAndThenPurged(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		const day = 24 * time.Hour
+		r.bury(2, nil)
+		r.failing(0)
+		ended := r.await(r.launch(request{Sample: new(0)}), replay.Completed, "").ID
+		readsToFollow := func() int64 {
+			synctest.Wait()
+			r.store.reads.Store(0)
+			_, err := replay.New(r.ctx, replay.Parts{Store: r.store})
+			r.check(err)
+			r.listed("pending", "running")
+			return r.store.reads.Load()
+		}
+		r.want("records read to follow the open ones", readsToFollow(), 0)
+
+		r.restartAfter(29 * day)
+		synctest.Wait()
+		r.want("listed after 29 days", r.listed(), []string{ended})
+		r.restartAfter(day)
+		synctest.Wait()
+		r.refusal(problem.NotFound, "30 days")(r.Show(r.ctx, lead, ended))
+		for record, err := range r.store.Store.(*badgerstore.Store).AllRecords() {
+			if r.check(err); strings.HasPrefix(record.Table, "replay") {
+				r.t.Errorf("%s still has %s", record.Table, record.Key)
+			}
+		}
+		r.want("audit entries", len(r.audited("replay.complete")), 1)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -70,6 +71,22 @@ type faultyStore struct {
 	store.Store
 	killed atomic.Bool
 	delay  atomic.Int64
+	// reads counts the records read.
+	reads atomic.Int64
+}
+
+func (s *faultyStore) Record(ctx context.Context, table, key string) ([]byte, error) {
+	s.reads.Add(1)
+	return s.Store.Record(ctx, table, key)
+}
+
+func (s *faultyStore) Records(ctx context.Context, table, prefix string) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		s.Store.Records(ctx, table, prefix)(func(r store.Record, err error) bool {
+			s.reads.Add(1)
+			return yield(r, err)
+		})
+	}
 }
 
 func (s *faultyStore) Commit(ctx context.Context, changes []store.Change) (int, error) {
@@ -148,8 +165,11 @@ func (r *rig) start() {
 	}
 }
 
-func (r *rig) restart() {
+func (r *rig) restart() { r.restartAfter(0) }
+
+func (r *rig) restartAfter(d time.Duration) {
 	r.stop()
+	time.Sleep(d)
 	r.start()
 }
 
@@ -267,6 +287,15 @@ func (r *rig) launch(req replay.PlanRequest) string {
 func (r *rig) show(id string) replay.Batch {
 	r.t.Helper()
 	return r.must(r.Show(r.ctx, lead, id))
+}
+
+func (r *rig) listed(states ...string) (ids []string) {
+	r.t.Helper()
+	for b, err := range r.List(r.ctx, lead, states) {
+		r.check(err)
+		ids = append(ids, b.ID)
+	}
+	return ids
 }
 
 // await waits for a batch to come to rest, and checks how.

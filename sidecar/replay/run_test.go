@@ -276,15 +276,20 @@ func TestALetterThatIsClaimedForAMomentIsWaitedFor(t *testing.T) {
 	})
 }
 
-func TestADamagedReplayDoesNotKeepTheSidecarFromStarting(t *testing.T) {
+func TestADamagedReplayStopsNoOther(t *testing.T) {
 	for _, table := range []string{"replays", "replay_progress"} {
 		t.Run(table, func(t *testing.T) {
 			scenario(t, "", func(r *rig) {
 				r.bury(3, nil)
-				damage := store.Record{Table: table, Key: r.plan(request{}).ID, Value: []byte("\xff")}
+				damage := store.Record{Table: table, Key: r.plan(request{Selection: r.only(0)}).ID, Value: []byte("\xff")}
+				time.Sleep(time.Second) // so that the next ID comes after
+				later := r.plan(request{}).ID
 				r.committer.Submit(store.Change{Records: []store.Record{damage}}, nil)
 				r.restart()
-				r.want("recovered by a new plan", r.await(r.launch(request{}), replay.Completed, "").Recovered, 3)
+				r.want("listed", r.listed(), []string{later})
+				r.must(r.Approve(r.ctx, lead, later, "", false))
+				r.want("recovered by the later one", r.await(later, replay.Completed, "").Recovered, 2)
+				r.want("recovered by a new plan", r.await(r.launch(request{}), replay.Completed, "").Recovered, 1)
 			})
 		})
 	}

@@ -88,17 +88,18 @@ func New(ctx context.Context, p Parts) (*Service, error) {
 	return s, s.readBatches(ctx, s.fleet == nil)
 }
 
-// readBatches counts the stored batches and, if this process is to hold them, loads those that may still change.
+// readBatches counts the batches that have not ended, and loads them if this process is to hold them.
 func (s *Service) readBatches(ctx context.Context, hold bool) error {
 	read := &Service{open: map[string]*batch{}, stopped: map[string]Stopped{}, stats: Stats{Batches: map[State]int64{}}}
-	for r, err := range records.All(ctx, s.store, "") {
-		if err == nil && hold && !r.State.Final() {
+	for r, err := range s.openRecords(ctx) {
+		if err == nil && hold {
 			read.open[r.ID], err = s.load(ctx, r)
 		}
 		switch {
 		case errors.Is(err, store.ErrDamaged): // damage must not keep the operator out
 			if delete(read.open, r.ID); hold {
-				s.log.Error("a replay's record is damaged, so it and perhaps later ones will not run; plan their letters again")
+				s.log.Error("a replay's record is damaged, so it will not run; plan its letters again", "batch", r.ID)
+				s.committer.Submit(store.Change{Records: []store.Record{openIDs.Delete(r.ID), purgeAfter(r.ID, time.Now().Add(keepEnded))}}, nil)
 			}
 		case err != nil:
 			return err

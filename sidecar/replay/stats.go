@@ -10,7 +10,7 @@ import (
 type Stats struct {
 	// Routes counts each route's replayed letters since the process started.
 	Routes map[string]Counts
-	// Batches counts the stored batches in each state.
+	// Batches counts the batches in each of OpenStates.
 	Batches map[State]int64
 }
 
@@ -29,7 +29,9 @@ func (s *Service) note(b *Batch, was State) {
 	if was != "" {
 		s.stats.Batches[was]--
 	}
-	s.stats.Batches[b.State]++
+	if !b.State.Final() {
+		s.stats.Batches[b.State]++
+	}
 	delete(s.stopped, b.ID)
 	if b.State == Paused && b.StopReason != "" {
 		s.stopped[b.ID] = Stopped{ID: b.ID, Routes: b.Routes, Reason: b.StopReason}

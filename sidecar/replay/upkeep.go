@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/await"
@@ -9,10 +10,10 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
-// keepDetails is how long a finished batch can still list its letters.
-const keepDetails = 30 * 24 * time.Hour
+// keepEnded is how long a batch is kept after it has ended. Its audit entries stay.
+const keepEnded = 30 * 24 * time.Hour
 
-// purges says when each batch's records of single letters may go.
+// purges says when each batch that has ended, or whose plan was abandoned, may go.
 const purges store.Table[purge] = "replay_purges"
 
 type purge struct {
@@ -45,7 +46,7 @@ func (s *Service) purge(ctx context.Context) error {
 		if err == nil && !time.Now().Before(p.After) {
 			err = s.purgeBatch(ctx, p.Batch)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, store.ErrDamaged) {
 			return err
 		}
 	}
@@ -53,16 +54,20 @@ func (s *Service) purge(ctx context.Context) error {
 }
 
 func (s *Service) purgeBatch(ctx context.Context, id string) error {
-	var change store.Change
+	// The record goes first, so that nobody finds half a batch.
+	change := store.Change{Records: []store.Record{records.Delete(id), progresses.Delete(id), openIDs.Delete(id), activities.Delete(id)}}
 	for _, table := range []string{string(chunks), string(setbacks), string(stoppedKeys)} {
 		for r, err := range s.store.Records(ctx, table, id+"/") {
-			change.Records = append(change.Records, store.Record{Table: r.Table, Key: r.Key})
-			if err == nil && len(change.Records) == perChunk {
-				err, change = s.committer.Commit(ctx, change), store.Change{}
-			}
-			if err != nil {
+			if err != nil && !errors.Is(err, store.ErrDamaged) {
 				return err
 			}
+			if change.Records = append(change.Records, store.Record{Table: r.Table, Key: r.Key}); len(change.Records) < perChunk {
+				continue
+			}
+			if err := s.committer.Commit(ctx, change); err != nil {
+				return err
+			}
+			change = store.Change{}
 		}
 	}
 	change.Records = append(change.Records, purges.Delete(id))

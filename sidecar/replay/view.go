@@ -49,19 +49,24 @@ func (s *Service) list(ctx context.Context, c access.Caller, states []string) (l
 		}
 	}
 	wanted := func(state State) bool { return len(states) == 0 || slices.Contains(states, string(state)) }
-	for r, err := range records.All(ctx, s.store, "") {
-		if err != nil {
-			return nil, err
-		}
-		// Ended replays are kept for good, and need no second look.
-		if !r.seenBy(c) || r.State.Final() && !wanted(r.State) {
+	stored := s.openRecords(ctx)
+	if slices.ContainsFunc(States, func(state State) bool { return state.Final() && wanted(state) }) {
+		stored = records.All(ctx, s.store, "")
+	}
+	for r, err := range stored {
+		if err == nil && (!r.seenBy(c) || r.State.Final() && !wanted(r.State)) {
 			continue
 		}
-		b, err := s.Show(ctx, c, r.ID)
-		if err != nil {
-			return nil, err
+		var b Batch
+		if err == nil {
+			b, err = s.Show(ctx, c, r.ID)
 		}
-		if wanted(b.State) {
+		switch p, _ := errors.AsType[*problem.Error](err); {
+		case errors.Is(err, store.ErrDamaged): // it never runs, and must not hide those that do
+		case p != nil && p.Kind == problem.NotFound: // it has just been purged
+		case err != nil:
+			return nil, err
+		case wanted(b.State):
 			list = append(list, b)
 		}
 	}
@@ -82,9 +87,6 @@ func (s *Service) letters(ctx context.Context, c access.Caller, id string, yield
 	b, err := s.find(ctx, c, id)
 	if err != nil {
 		return err
-	}
-	if v := b.view(); v.State.Final() && time.Since(v.ChangedAt) >= keepDetails {
-		return problem.NotFound.Errorf("replay %s ended over 30 days ago, so only its totals are kept", b.ID)
 	}
 	// The stored progress is read first, so the setbacks cover every position that it has as finished.
 	finished, err := progresses.Get(ctx, s.store, b.ID)
@@ -131,7 +133,7 @@ func (s *Service) find(ctx context.Context, c access.Caller, id string) (*batch,
 		}
 	}
 	if b == nil || !b.seenBy(c) {
-		return nil, problem.NotFound.Errorf("there is no replay %q; see: outrigger replay list", id)
+		return nil, problem.NotFound.Errorf("there is no replay %q, or it ended over 30 days ago; see: outrigger replay list", id)
 	}
 	return b, nil
 }

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"slices"
 	"time"
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
@@ -22,6 +23,9 @@ const (
 
 // States lists every state.
 var States = []State{Pending, Sampling, Running, Paused, Completed, Cancelled, Expired}
+
+// OpenStates lists those that are not final.
+var OpenStates = slices.DeleteFunc(slices.Clone(States), State.Final)
 
 // Active says whether a batch in this state makes calls.
 func (s State) Active() bool { return s == Sampling || s == Running }

@@ -35,7 +35,7 @@ func (t Table[T]) Get(ctx context.Context, r Reader, key string) (T, error) {
 	return v, err
 }
 
-// All yields the values whose keys start with prefix, in key order.
+// All yields the values whose keys start with prefix, in key order. It goes on after ErrDamaged.
 func (t Table[T]) All(ctx context.Context, r Reader, prefix string) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for record, err := range r.Records(ctx, string(t), prefix) {
@@ -43,7 +43,7 @@ func (t Table[T]) All(ctx context.Context, r Reader, prefix string) iter.Seq2[T,
 			if err == nil {
 				err = Decode(record.Value, &v)
 			}
-			if !yield(v, err) || err != nil {
+			if !yield(v, err) {
 				return
 			}
 		}

@@ -4,7 +4,7 @@ import "github.com/outrigger-sidecar/outrigger/sidecar/replay"
 
 var (
 	replayed      = Counter("replayed_letters_total", "Letters that a replay has dealt with, by result.", "route", "result")
-	replayBatches = Gauge("replay_batches", "Stored replays in each state.", "state")
+	replayBatches = Gauge("replay_batches", "Replays that have not ended, in each state.", "state")
 	replaysHalted = Gauge("replays_stopped", "Replays that have stopped themselves, and wait for a person.")
 )
 
@@ -17,7 +17,7 @@ func (s Scrape) CollectReplays(replays *replay.Service, routes []string) {
 		s.Put(replayed, counts.Failed, name, "failed")
 		s.Put(replayed, counts.Skipped, name, "skipped")
 	}
-	for _, state := range replay.States {
+	for _, state := range replay.OpenStates {
 		s.Put(replayBatches, stats.Batches[state], string(state))
 	}
 	s.Put(replaysHalted, len(replays.Stopped()))

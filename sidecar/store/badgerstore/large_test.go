@@ -2,6 +2,7 @@ package badgerstore
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -103,5 +104,26 @@ func TestASweepDeletesOnlyLargeValuesWithNoAnchor(t *testing.T) {
 	}
 	if !slices.Equal(left, []string{"0", "kept"}) {
 		t.Errorf("%d large values are left: %.100q", len(left), fmt.Sprint(left))
+	}
+}
+
+func TestRecordsGoOnPastALostValue(t *testing.T) {
+	s, err := Open(Options{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	r := collectable{s, t}
+	r.put("lost", make([]byte, valueThreshold))
+	r.put("next", []byte("x"))
+	if err := s.transact(func(t *txn) { t.delete(largeKey(recordKey("t", "lost"))) }); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for record, err := range s.Records(t.Context(), "t", "") {
+		got = append(got, fmt.Sprint(record.Key, " ", errors.Is(err, store.ErrDamaged)))
+	}
+	if fmt.Sprint(got) != "[lost true next false]" {
+		t.Errorf("the records are %q", got)
 	}
 }

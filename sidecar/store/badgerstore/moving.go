@@ -76,12 +76,12 @@ func checkNotMoved(dir string) error {
 	}
 }
 
-func expiryOf(item *badger.Item) time.Time {
-	if item.ExpiresAt() == 0 {
+func expiryOf(seconds uint64) time.Time {
+	if seconds == 0 {
 		return time.Time{}
 	}
 	// This undoes the rounding up, which the next store does again.
-	return time.Unix(int64(item.ExpiresAt())-1, 0)
+	return time.Unix(int64(seconds)-1, 0)
 }
 
 // Finished yields the ledger's entries for a route's events that have no unresolved letter.
@@ -99,7 +99,7 @@ func (s *Store) Finished(route string) iter.Seq2[store.Finished, error] {
 				return
 			}
 			event := message.Event{Key: message.EventKey(idOf(item.Key())), BodyHash: binary.BigEndian.Uint64(entry)}
-			if len(entry) == hashSize && !yield(store.Finished{Event: event, Until: expiryOf(item)}, nil) {
+			if len(entry) == hashSize && !yield(store.Finished{Event: event, Until: expiryOf(item.ExpiresAt())}, nil) {
 				return
 			}
 		}
@@ -111,15 +111,9 @@ func (s *Store) AllRecords() iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		v := s.view()
 		defer v.close()
-		for item := range v.scan([]byte{recordKind}, nil) {
-			table, key, _ := strings.Cut(string(item.Key()[1:]), "\x00")
-			value, err := v.copyOf(item)
-			if errors.Is(err, store.ErrNotFound) {
-				continue // it has just expired
-			}
-			// An empty value is not nil, which would delete it.
-			record := store.Record{Table: table, Key: key, Value: append([]byte{}, value...), Expires: expiryOf(item)}
-			if !yield(record, err) || err != nil {
+		for e, err := range v.entries([]byte{recordKind}) {
+			table, key, _ := strings.Cut(string(e.Key[1:]), "\x00")
+			if !yield(store.Record{Table: table, Key: key, Value: e.Value, Expires: expiryOf(e.Expires)}, err) {
 				return
 			}
 		}

@@ -125,13 +125,8 @@ func (s *Store) Records(_ context.Context, table, prefix string) iter.Seq2[store
 		v := s.view()
 		defer v.close()
 		start := recordKey(table, "")
-		for item := range v.scan(recordKey(table, prefix), nil) {
-			value, err := v.copyOf(item)
-			if errors.Is(err, store.ErrNotFound) {
-				continue // it has just expired
-			}
-			key := string(bytes.TrimPrefix(item.Key(), start))
-			if !yield(store.Record{Table: table, Key: key, Value: value}, err) || err != nil {
+		for e, err := range v.entries(recordKey(table, prefix)) {
+			if !yield(store.Record{Table: table, Key: string(e.Key[len(start):]), Value: e.Value}, err) {
 				return
 			}
 		}

@@ -27,7 +27,14 @@ func (s *Store) Snapshot() iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		v := s.view()
 		defer v.close()
-		for item := range v.scan(nil, nil) {
+		v.entries(nil)(yield)
+	}
+}
+
+// entries yields copies of the keys under prefix with their values. It goes on after store.ErrDamaged.
+func (v view) entries(prefix []byte) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for item := range v.scan(prefix, nil) {
 			if item.Key()[0] == largeKind {
 				continue
 			}
@@ -35,7 +42,7 @@ func (s *Store) Snapshot() iter.Seq2[Entry, error] {
 			if errors.Is(err, store.ErrNotFound) {
 				continue // it has just expired
 			}
-			if !yield(Entry{Key: item.KeyCopy(nil), Value: value, Expires: item.ExpiresAt()}, err) || err != nil {
+			if !yield(Entry{Key: item.KeyCopy(nil), Value: value, Expires: item.ExpiresAt()}, err) || err != nil && !errors.Is(err, store.ErrDamaged) {
 				return
 			}
 		}

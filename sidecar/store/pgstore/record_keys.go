@@ -46,7 +46,7 @@ var layouts = map[string]layout{
 	"effect.breakers": plain, "effect.handlers": plain, "effect.keys": plain, "effect.running": plain,
 	"routes": plain, "route_ledgers": plain, "route_outages": plain, "route_sources": plain, "route_suspects": plain,
 	"replays": plain, "replay_activity": plain, "replay_orders": plain, "replay_progress": plain, "replay_purges": plain,
-	"replay_replies": plain, "replay_setbacks": plain, "replay_sets": plain,
+	"replay_open": plain, "replay_replies": plain, "replay_setbacks": plain, "replay_sets": plain,
 	"identity": plain, "kafka_places": plain, "moves": plain, "staged_payloads": plain,
 }
 

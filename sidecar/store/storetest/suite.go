@@ -188,9 +188,13 @@ func recordsAndLog(s *subject) {
 	}})
 	s.reopen()
 	s.commit(store.Change{Log: [][]byte{[]byte("two")}, Records: []store.Record{notes.Delete("a/3")}})
+	s.commit(store.Change{Records: []store.Record{{Table: string(notes), Key: "a/0", Value: []byte("\xff")}}})
 
 	var got []string
 	for note, err := range notes.All(s.Context(), s.db, "a/") {
+		if errors.Is(err, store.ErrDamaged) {
+			note, err = "damaged", nil
+		}
 		s.must(err)
 		got = append(got, note)
 	}
@@ -202,7 +206,7 @@ func recordsAndLog(s *subject) {
 		}
 		got = append(got, string(entry.Body))
 	}
-	if fmt.Sprint(got) != "[one two one two]" || head != s.db.LogHead() {
+	if fmt.Sprint(got) != "[damaged one two one two]" || head != s.db.LogHead() {
 		s.Fatalf("got %q, and the head is at %d", got, s.db.LogHead().Seq)
 	}
 }

@@ -68,15 +68,14 @@ func askAll[T any](cmd *cobra.Command, request client.Request) (items []T, _ err
 
 // printLines is --json for a list.
 func printLines(cmd *cobra.Command, request client.Request) error {
-	_, err := copyLines(cmd, request, cmd.OutOrStdout(), nil)
-	return err
+	return copyLines(cmd, request, cmd.OutOrStdout(), func([]byte) {})
 }
 
-// copyLines passes a list on as it arrives, and returns how many items it had. progress may be nil.
-func copyLines(cmd *cobra.Command, request client.Request, to io.Writer, progress func(n int)) (n int, err error) {
+// copyLines passes a list on as it arrives, and then shows each item to copied.
+func copyLines(cmd *cobra.Command, request client.Request, to io.Writer, copied func(line []byte)) error {
 	c, err := connect(cmd)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	w := bufio.NewWriterSize(to, 64<<10)
 	for line, err := range c.Lines(cmd.Context(), request) {
@@ -86,11 +85,9 @@ func copyLines(cmd *cobra.Command, request client.Request, to io.Writer, progres
 		}
 		if err != nil {
 			_ = w.Flush()
-			return n, err
+			return err
 		}
-		if n++; progress != nil {
-			progress(n)
-		}
+		copied(line)
 	}
-	return n, w.Flush()
+	return w.Flush()
 }

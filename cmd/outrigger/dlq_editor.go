@@ -28,7 +28,7 @@ func repairInEditor(cmd *cobra.Command, req deadletter.RepairRequest) error {
 	if _, err := countLetters(cmd, deadletter.Repair, req.Target); err != nil {
 		return err
 	}
-	story, err := ask[deadletter.Story](cmd, client.Post("/v1/letters/"+url.PathEscape(req.Selection.IDs[0])+"/reveal", api.RevealRequest{Reason: req.Reason}))
+	story, err := askStory(cmd, client.Post("/v1/letters/"+url.PathEscape(req.Selection.IDs[0])+"/reveal", api.RevealRequest{Reason: req.Reason}))
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w, or repair it unseen with --file or --patch", err)

@@ -61,7 +61,11 @@ func exportLetters(cmd *cobra.Command, req api.ExportRequest, asCSV bool, w io.W
 	update := func(n int) { meter.update("%d letters exported", n) }
 	request := client.Post("/v1/letters/export", req)
 	if !asCSV {
-		return copyLines(cmd, request, w, update)
+		err := copyLines(cmd, request, w, func(line []byte) {
+			n += archive.LettersIn(line)
+			update(n)
+		})
+		return n, err
 	}
 	c, err := connect(cmd)
 	if err != nil {
@@ -78,7 +82,7 @@ func exportLetters(cmd *cobra.Command, req api.ExportRequest, asCSV bool, w io.W
 			}
 			return n, err
 		}
-		n++
+		n += record.Letters()
 		update(n)
 	}
 	return n, out.Flush()

@@ -132,7 +132,7 @@ func (f *importFlags) importFrom(cmd *cobra.Command, origin backlog.Origin, err 
 	}
 	meter := newProgress(cmd)
 	r, err := backlog.Import(cmd.Context(), origin, func(ctx context.Context, batch *deadletter.ForeignBatch) (deadletter.Verdicts, error) {
-		return c.One[deadletter.Verdicts](ctx, client.Post("/v1/letters/import/foreign", batch))
+		return c.One[deadletter.Verdicts](ctx, client.PostBodies("/v1/letters/import/foreign", batch))
 	}, f.Options, meter.report)
 	meter.clear()
 	if f.DryRun && errors.Is(err, broker.ErrPeekLimit) {
@@ -160,7 +160,7 @@ func (f *importFlags) importDone(cmd *cobra.Command, in io.Reader) error {
 		return errors.New("the file has no IDs; list one a line, or in a column named event_id")
 	}
 	all := deadletter.Report{DryRun: f.DryRun, Failed: len(problems), Problems: problems, Finished: true}
-	for part := range slices.Chunk(ids, deadletter.MaxDoneIDs) {
+	for part := range backlog.DoneParts(ids) {
 		r, err := followReport(cmd, client.Post("/v1/letters/import/done", deadletter.DoneList{Route: f.Route, IDs: part, Reason: f.Reason, DryRun: f.DryRun}))
 		if err != nil {
 			return err

@@ -98,7 +98,7 @@ func repairByPatch(cmd *cobra.Command, req deadletter.RepairRequest, patch strin
 }
 
 func runRepair(cmd *cobra.Command, req deadletter.RepairRequest) error {
-	return runReport(cmd, client.Post("/v1/letters/repair", req), func(w io.Writer, r deadletter.Report) {
+	return runReport(cmd, client.PostBodies("/v1/letters/repair", req), func(w io.Writer, r deadletter.Report) {
 		printDiffs(w, r.Diffs)
 		printOutcome(w, r, "Repaired", "repair", "they failed the patch's test, or had moved on")
 		if r.Done > 0 && !r.DryRun {
@@ -124,6 +124,8 @@ func printDiffs(w io.Writer, diffs []deadletter.Diff) {
 		switch {
 		case d.More > 0:
 			fmt.Fprintf(w, "  and %d more changes\n", d.More)
+		case d.TooLarge:
+			fmt.Fprintln(w, "  (the bodies are too large to compare, so only their shapes were)")
 		case d.ShapeOnly:
 			fmt.Fprintln(w, "  (masked values were not compared, which takes an approver and a reason)")
 		case len(d.Edits) == 0:
@@ -139,12 +141,12 @@ func readText(cmd *cobra.Command, name string) (string, error) {
 		return "", err
 	}
 	defer in.Close()
-	text, err := spool.From(archive.WithoutBOM(in), deadletter.MaxRepair)
+	text, err := spool.From(archive.WithoutBOM(in), archive.MaxBody)
 	if errors.Is(err, spool.ErrTooLong) {
-		err = fmt.Errorf("%s is larger than %d MiB, which no message is; check that it is the right file", name, deadletter.MaxRepair>>20)
+		err = fmt.Errorf("%s is larger than %d MiB, which no message is; check that it is the right file", name, archive.MaxBody>>20)
 	}
 	if err != nil {
 		return "", err
 	}
-	return string(text.Bytes()), nil
+	return string(archive.TextOf(text.Bytes())), nil
 }

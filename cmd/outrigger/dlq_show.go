@@ -1,12 +1,16 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/hex"
 	"encoding/json/jsontext"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,8 +21,10 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/api"
 	"github.com/outrigger-sidecar/outrigger/sidecar/client"
 	"github.com/outrigger-sidecar/outrigger/sidecar/deadletter"
+	"github.com/outrigger-sidecar/outrigger/sidecar/deadletter/archive"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/printable"
+	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 )
 
 func dlqShowCommand() *cobra.Command {
@@ -38,13 +44,37 @@ func dlqShowCommand() *cobra.Command {
 			if reveal {
 				request = client.Post(request.Path+"/reveal", body)
 			}
-			return show(cmd, request, printStory)
+			story, err := askStory(cmd, request)
+			if err != nil {
+				return err
+			}
+			w := bufio.NewWriter(cmd.OutOrStdout())
+			if wantsJSON(cmd) {
+				err = errors.Join(archive.WriteJSON(w, &story, jsontext.AllowInvalidUTF8(true)), w.WriteByte('\n'))
+			} else {
+				printStory(w, story)
+			}
+			return cmp.Or(err, w.Flush())
 		},
 	}
 	cmd.Flags().BoolVar(&reveal, "reveal", false, "show the payload and the answers unmasked; needs an approver and --reason, and is audited")
 	addReasonFlag(cmd, &body.Reason)
 	cmd.Flags().IntVar(&revision, "revision", 0, "the `number` of the payload to show, where 0 is the original (default the latest)")
 	return cmd
+}
+
+// askStory is ask, without the copies that decoding would make of a large body.
+func askStory(cmd *cobra.Command, request client.Request) (story deadletter.Story, err error) {
+	const place = "/payload/body"
+	c, err := connect(cmd)
+	if err != nil {
+		return story, err
+	}
+	story, bodies, err := c.OneWithBodies[deadletter.Story](cmd.Context(), request, regexp.MustCompile("^"+place+"$"))
+	if story.Payload != nil {
+		story.Payload.Body = bodies.At(place, story.Payload.Body)
+	}
+	return story, err
 }
 
 func printStory(w io.Writer, s deadletter.Story) {
@@ -188,15 +218,34 @@ func printPayload(w io.Writer, s *deadletter.Story) {
 	for _, h := range p.Headers {
 		line("header "+string(h.Name), cmp.Or(string(h.Value), `""`))
 	}
-	text := indentBody(string(p.Body))
-	if !utf8.ValidString(text) {
-		text = hex.Dump([]byte(text))
+	if !utf8.ValidString(string(p.Body)) {
+		dump := hex.Dumper(&indenter{w: w})
+		_, _ = dump.Write(p.Body.Bytes())
+		_ = dump.Close()
+		return
 	}
-	printIndented(w, cmp.Or(text, "(the body is empty)"))
+	printIndented(w, cmp.Or(indentBody(string(p.Body)), "(the body is empty)"))
 }
 
-// indentBody lays out a JSON body, and leaves any other as it is.
+// indenter starts each line of a hex dump with two spaces. A dumper ends a line only at the end of a write.
+type indenter struct {
+	w       io.Writer
+	midLine bool
+}
+
+func (i *indenter) Write(p []byte) (int, error) {
+	if !i.midLine {
+		fmt.Fprint(i.w, "  ")
+	}
+	i.midLine = !bytes.HasSuffix(p, []byte("\n"))
+	return i.w.Write(p)
+}
+
+// indentBody lays out a JSON body, and leaves any other as it is. A large one stays too, since it could swell many times over.
 func indentBody(body string) string {
+	if len(body) > spool.Large {
+		return body
+	}
 	v := jsontext.Value(body)
 	if v.Indent(jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true)) != nil {
 		return body

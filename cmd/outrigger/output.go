@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/outrigger-sidecar/outrigger/sidecar/deadletter/archive"
 	"github.com/outrigger-sidecar/outrigger/sidecar/printable"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,12 @@ func printAnswer[T any](cmd *cobra.Command, answer T, forPeople func(io.Writer, 
 // printIndented prints someone else's text a line at a time.
 func printIndented(w io.Writer, text string) {
 	for line := range strings.Lines(text) {
-		fmt.Fprintln(w, " ", printable.Line(strings.TrimRight(line, "\r\n")))
+		fmt.Fprint(w, "  ")
+		// A line can be a whole body.
+		for piece := range archive.Text(strings.TrimRight(line, "\r\n")).Pieces() {
+			fmt.Fprint(w, printable.Line(string(piece)))
+		}
+		fmt.Fprintln(w)
 	}
 }
 

@@ -38,7 +38,6 @@ A second signal exits without waiting, and those calls are repeated after the ne
 				return err
 			}
 			defer stopProfile()
-			limitGarbage()
 			return r.run(cmd.Context(), cfg)
 		},
 	}

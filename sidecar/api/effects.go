@@ -9,9 +9,6 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/effects"
 )
 
-// maxResolution is the size of the largest recording, in base64, with room to spare.
-const maxResolution = 24 << 20
-
 // AddEffects adds the operations on side effects.
 func (s *Server) AddEffects(service *effects.Service) {
 	s.many(operation("list-effects", "GET /v1/effects", "List side effects; by default those that need attention"),
@@ -35,7 +32,7 @@ func (s *Server) AddEffects(service *effects.Service) {
 		})
 
 	resolve := operation("resolve-effect", "POST /v1/effects/{id}/resolve", "Say whether a side effect happened")
-	allowLarge(&resolve, maxResolution, time.Minute)
+	allowLarge(&resolve, time.Minute, nil)
 	s.one(resolve, func(ctx context.Context, c access.Caller, in *struct {
 		ID   string `path:"id"`
 		Body effects.Resolution

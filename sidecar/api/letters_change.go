@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"iter"
+	"regexp"
 	"time"
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
@@ -32,8 +33,9 @@ func (s *Server) addLetterChanges(service *deadletter.Service) {
 		})
 
 	repair := operation("repair-letters", "POST /v1/letters/repair", "Store a new revision of letters' bodies")
-	allowLarge(&repair, deadletter.MaxRepair, time.Minute)
+	allowLarge(&repair, time.Minute, regexp.MustCompile(`^/body$`))
 	s.many(repair, func(ctx context.Context, c access.Caller, in *struct{ Body deadletter.RepairRequest }) iter.Seq2[deadletter.Report, error] {
+		in.Body.Body = bodyAt(ctx, "/body", in.Body.Body)
 		return service.Repair(ctx, c, in.Body)
 	})
 }

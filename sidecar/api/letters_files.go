@@ -44,7 +44,7 @@ func (s *Server) addLetterFiles(service *deadletter.Service) {
 		})
 
 	asCSV := operation("export-letters-csv", "POST /v1/letters/export.csv", "Export letters as CSV that is safe in a spreadsheet")
-	asCSV.Responses = map[string]*huma.Response{"200": {Description: "One letter a row.", Content: map[string]*huma.MediaType{csvType: {}}}}
+	asCSV.Responses = map[string]*huma.Response{"200": {Description: "One letter a row, or several rows for a large one.", Content: map[string]*huma.MediaType{csvType: {}}}}
 	s.register(asCSV, func(ctx context.Context, in *struct{ Body ExportRequest }) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(hc huma.Context) {
 			s.writeCSV(hc, asCSV, service.Export(ctx, callerOf(ctx), in.Body.Selection, in.Body.Reason))

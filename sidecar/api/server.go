@@ -18,6 +18,7 @@ import (
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
+	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
@@ -32,6 +33,7 @@ type Server struct {
 	api    huma.API
 	roster *access.Roster
 	log    *slog.Logger
+	turns  spool.Turns
 
 	pending []func()
 	built   sync.Once
@@ -45,10 +47,11 @@ func New(roster *access.Roster, version string, log *slog.Logger) *Server {
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	cfg.Security = []map[string][]string{{"token": {}}}
 	cfg.Transformers = append(cfg.Transformers, withoutEcho)
+	cfg.Formats = formats()
 	cfg.RejectUnknownQueryParameters = true
 	cfg.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	mux := http.NewServeMux()
-	return &Server{mux: mux, api: humago.New(mux, cfg), roster: roster, log: log}
+	return &Server{mux: mux, api: humago.New(mux, cfg), roster: roster, log: log, turns: spool.NewTurns()}
 }
 
 // schemaName includes a type's package, since two types of one name would stop the server.
@@ -62,7 +65,9 @@ func schemaName(t reflect.Type, hint string) string {
 type callerKey struct{}
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r = r.WithContext(store.Attended(r.Context()))
+	ctx, leave := s.turns.Join(store.Attended(r.Context()))
+	defer leave()
+	r = r.WithContext(ctx)
 	w = &watched{ResponseWriter: w, ctx: r.Context()}
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")

@@ -138,8 +138,10 @@ func (im *importer) take(ctx context.Context, rows []Row) error {
 
 func (im *importer) foreign(row *Row) deadletter.Foreign {
 	m := &row.Message
-	sum := sha256.Sum256(append(fmt.Appendf(nil, "%q %q %d ", m.ID, m.Position, row.Failed.Unix()), m.Body...))
-	likeness := [16]byte(sum[:])
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q %q %d ", m.ID, m.Position, row.Failed.Unix())
+	sum.Write(m.Body)
+	likeness := [16]byte(sum.Sum(nil))
 	im.copies[likeness]++
 	payload := archive.PayloadOf(m, 0)
 	return deadletter.Foreign{

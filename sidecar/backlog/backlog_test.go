@@ -115,3 +115,14 @@ func TestADoneListWithTwoLikelyColumnsIsRefused(t *testing.T) {
 		t.Errorf("got %q, %v", ids, err)
 	}
 }
+
+func TestEachPartOfADoneListFitsARequest(t *testing.T) {
+	ids := append(make([]string, deadletter.MaxDoneIDs+1), slices.Repeat([]string{strings.Repeat("x", 1<<20)}, 4)...)
+	var lengths []int
+	for part := range DoneParts(ids) {
+		lengths = append(lengths, len(part))
+	}
+	if !slices.Equal(lengths, []int{deadletter.MaxDoneIDs, 4, 1}) {
+		t.Errorf("the parts have %v IDs", lengths)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -89,6 +90,23 @@ func ReadDone(r io.Reader) (ids []string, problems []deadletter.Problem, err err
 		take(i+1, id, err)
 	}
 	return ids, problems, nil
+}
+
+// DoneParts cuts a list of IDs into parts that each fit a request.
+func DoneParts(ids []string) iter.Seq[[]string] {
+	// Even with every byte escaped, this is within the API's limit.
+	const mostBytes = 3 << 20
+	return func(yield func([]string) bool) {
+		from, size := 0, 0
+		for i, id := range ids {
+			if size += len(id); size >= mostBytes || i+1-from == deadletter.MaxDoneIDs || i+1 == len(ids) {
+				if !yield(ids[from : i+1]) {
+					return
+				}
+				from, size = i+1, 0
+			}
+		}
+	}
 }
 
 // decoration is nothing, or what psql and others print around a list.

@@ -14,9 +14,13 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/outrigger-sidecar/outrigger/sidecar/deadletter/archive"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
+	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 )
 
 // Client is an operator's connection to one sidecar.
@@ -35,6 +39,8 @@ type Request struct {
 	Query       url.Values
 	Body        io.Reader
 	ContentType string
+	// Length is that of a Body whose type does not tell it, if it is known.
+	Length int64
 }
 
 // Post returns a request with a JSON body.
@@ -46,12 +52,33 @@ func Post[T any](path string, body T) Request {
 	return Request{Method: http.MethodPost, Path: path, Body: bytes.NewReader(text), ContentType: "application/json"}
 }
 
+// PostBodies is Post for a request that holds messages' bodies, which it writes as they are sent. The request must be made.
+func PostBodies[T any](path string, body T) Request {
+	write := func(w io.Writer) error { return archive.WriteJSON(w, body, jsontext.AllowInvalidUTF8(true)) }
+	// Told the length, the sidecar reads it into one buffer.
+	var length counter
+	if err := write(&length); err != nil {
+		panic(err) // request types all have a JSON form
+	}
+	r, w := io.Pipe()
+	go func() { w.CloseWithError(write(w)) }()
+	return Request{Method: http.MethodPost, Path: path, Body: r, ContentType: "application/json", Length: int64(length)}
+}
+
+type counter int64
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
+}
+
 // Open makes a call and returns the body of a successful answer. A refusal is a *problem.Error.
 func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, r.Method, c.base+r.Path, r.Body)
 	if err != nil {
 		return nil, err
 	}
+	req.ContentLength = cmp.Or(r.Length, req.ContentLength)
 	req.URL.RawQuery = r.Query.Encode()
 	req.Header.Set("Authorization", "Bearer "+c.token)
 	if r.ContentType != "" {
@@ -98,6 +125,24 @@ func (c *Client) One[T any](ctx context.Context, r Request) (answer T, err error
 		return answer, fmt.Errorf("cannot read the answer of %s: %w", c.base, err)
 	}
 	return answer, nil
+}
+
+// OneWithBodies is One for an answer that holds messages' bodies in some places. See archive.Lift.
+func (c *Client) OneWithBodies[T any](ctx context.Context, r Request, places *regexp.Regexp) (answer T, bodies archive.Lifted, err error) {
+	body, err := c.Open(ctx, r)
+	if err != nil {
+		return answer, nil, err
+	}
+	defer body.Close()
+	var text spool.Spool
+	var rest [][]byte
+	if _, err = io.Copy(&text, body); err == nil {
+		rest, bodies, err = archive.Lift(text.Bytes(), places)
+	}
+	if err = cmp.Or(err, json.Unmarshal(slices.Concat(rest...), &answer)); err != nil {
+		return answer, nil, fmt.Errorf("cannot read the answer of %s: %w", c.base, err)
+	}
+	return answer, bodies, nil
 }
 
 // Lines makes a call that answers with a list, and yields each item's JSON, valid until the next.

@@ -163,10 +163,11 @@ func TestRepairKeepsTheOriginalAndObeysTheRoute(t *testing.T) {
 	if r := must(outcome(f.Repair(ctx, operator, rename))); r.Done != 1 {
 		t.Fatalf("got %+v", r)
 	}
-	entry := must(entryOf(ctx, f.store, uuid.MustParse(id)))
-	if len(entry.Payloads) != 2 || string(entry.Payloads[0].Body) != original || entry.Letter.Event.ID != "a" || entry.Letter.State != message.Dead ||
-		string(entry.Payloads[1].Body) != `{"id":"a","z":12345678901234567890.10,"who":"Zebedee <&>"}` {
-		t.Errorf("got %+v, with %s", entry.Letter, entry.Payloads[len(entry.Payloads)-1].Body)
+	l := must(f.store.Letter(ctx, uuid.MustParse(id)))
+	first, latest := must(f.store.Payload(ctx, l.ID, 0)), must(f.store.Payload(ctx, l.ID, l.Revision))
+	if l.Revision != 1 || string(first.Body) != original || l.Event.ID != "a" || l.State != message.Dead ||
+		string(latest.Body) != `{"id":"a","z":12345678901234567890.10,"who":"Zebedee <&>"}` {
+		t.Errorf("got %+v, with %s", l, latest.Body)
 	}
 	f.alter(id, func(l *message.Letter) { l.State = message.Replaying })
 	_, err := outcome(f.Repair(ctx, operator, rename))

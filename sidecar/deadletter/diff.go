@@ -12,6 +12,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/field"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
+	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 )
 
 // Diff is what a repair changes in one letter's body.
@@ -22,6 +23,7 @@ type Diff struct {
 	More     int    `json:"more" doc:"Edits beyond those listed."`
 	// ShapeOnly keeps a diff from confirming guesses at masked values.
 	ShapeOnly bool `json:"shape_only" doc:"Masked values were not compared, so there may be edits that are not listed."`
+	TooLarge  bool `json:"too_large,omitzero" required:"false" doc:"That is because of the bodies' size, whoever asks."`
 }
 
 // Edit is one place where two bodies differ. Before and After are JSON, and empty where there is nothing.
@@ -49,11 +51,14 @@ type differ struct {
 }
 
 func (d *differ) between(old, fixed *message.Message) Diff {
-	d.ShapeOnly = d.sight == blind && d.patch == nil
+	if d.TooLarge = unwieldy(old.Body) || unwieldy(fixed.Body); d.TooLarge {
+		d.sight = blind
+	}
+	d.ShapeOnly = d.sight == blind && d.patch == nil || d.TooLarge
 	before, after := old.Body, fixed.Body
 	structured := isJSON(before) && isJSON(after)
 	if d.sight == blind || d.sight == comparing && !structured {
-		before, after = d.policy.Message(old).Body, d.policy.Message(fixed).Body
+		before, after = d.policy.Message(abridged(old)).Body, d.policy.Message(abridged(fixed)).Body
 	}
 	switch {
 	case structured:
@@ -62,6 +67,12 @@ func (d *differ) between(old, fixed *message.Message) Diff {
 		d.Edits = []Edit{{Before: string(before), After: string(after)}}
 	}
 	return d.Diff
+}
+
+// unwieldy says whether a body is too large to compare value by value, each of which takes some hundred bytes.
+func unwieldy(body []byte) bool {
+	const mostValues = 250_000
+	return len(body) > spool.Large || bytes.Count(body, []byte(",")) > mostValues
 }
 
 func (d *differ) walk(path []string, a, b gjson.Result) {

@@ -12,6 +12,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/deadletter/archive"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
+	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
@@ -47,7 +48,7 @@ func (s *Service) export(ctx context.Context, set *selection.Set, send func(arch
 		if err != nil {
 			return n, err
 		}
-		entry, err := entryOf(ctx, f.From, f.Letter.ID)
+		listening, err := exportOne(ctx, f, send)
 		switch {
 		case errors.Is(err, store.ErrNotFound): // it was delivered or purged meanwhile
 		case errors.Is(err, store.ErrDamaged):
@@ -55,7 +56,7 @@ func (s *Service) export(ctx context.Context, set *selection.Set, send func(arch
 		case err != nil:
 			return n, err
 		default:
-			if n++; !send(archive.RecordOf(&entry)) {
+			if n++; !listening {
 				return n, nil
 			}
 		}
@@ -66,11 +67,22 @@ func (s *Service) export(ctx context.Context, set *selection.Set, send func(arch
 	return n, nil
 }
 
-func entryOf(ctx context.Context, from store.Contents, id message.ID) (entry archive.Entry, err error) {
-	entry.Letter, err = from.Letter(ctx, id)
-	entry.Payloads = make([]message.Message, entry.Letter.Revision+1)
-	for revision := 0; revision < len(entry.Payloads) && err == nil; revision++ {
-		entry.Payloads[revision], err = from.Payload(ctx, id, revision)
+func exportOne(ctx context.Context, f store.Fetched, send func(archive.Record) bool) (listening bool, _ error) {
+	defer spool.Out.Give(ctx)
+	l, err := f.From.Letter(ctx, f.Letter.ID)
+	if err != nil {
+		return true, err
 	}
-	return entry, err
+	payload := func(revision int) (message.Message, error) {
+		return payloadInTurn(ctx, spool.Out, f.From, &l, revision)
+	}
+	for record, err := range archive.Records(&l, payload) {
+		if err != nil {
+			return true, err
+		}
+		if !send(record) {
+			return false, nil
+		}
+	}
+	return true, nil
 }

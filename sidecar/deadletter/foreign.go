@@ -94,8 +94,11 @@ func (s *Service) ImportForeign(ctx context.Context, c access.Caller, batch *For
 			return Verdicts{}, problem.Invalid.Unknown("class", string(class), selection.Strings(message.Classes))
 		}
 	}
-	s.importing.Lock()
-	defer s.importing.Unlock()
+	unlock, err := s.lockImports(ctx)
+	if err != nil {
+		return Verdicts{}, err
+	}
+	defer unlock()
 	for i := range batch.Letters {
 		if group.Add(in.insertion(identifier, &batch.Letters[i])); group.Full() || i == len(batch.Letters)-1 {
 			if err := in.write(ctx, group.Changes); err != nil {
@@ -126,7 +129,7 @@ func (in *intake) insertion(identifier *dedupe.Identifier, f *Foreign) store.Cha
 	l := &message.Letter{
 		ID: in.store.NewID(), Route: in.name, State: message.Dead, Event: identifier.Identify(&m), Origin: in.Origin,
 		Position: m.Position, Enqueued: m.Enqueued, Received: now, Changed: failed, Size: m.Size(), Attempts: f.Attempts,
-		Failure: in.policy(in.name).Failure(in.name, &outcome, &m),
+		Failure: in.policy(in.name).Failure(in.name, &outcome, echoable(&m)),
 	}
 	l.Event.Type = cmp.Or(l.Event.Type, dedupe.Bounded(string(f.Type)))
 	l.Story.Record(message.Attempt{At: failed, Outcome: outcome, Spent: f.Attempts > 0})

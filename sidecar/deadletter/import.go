@@ -108,6 +108,9 @@ func (im *importer) take(ctx context.Context, row *archive.Row) error {
 		im.fail(Problem{Line: row.Line, Error: row.Err.Error()})
 		return nil
 	}
+	if row.Large != nil {
+		return im.takeLarge(ctx, row)
+	}
 	p := im.pending[l.Route]
 	if p == nil {
 		p = &pending{}
@@ -158,9 +161,9 @@ func (im *importer) insertion(entry *archive.Entry) store.Change {
 	}
 	l.Origin = cmp.Or(l.Origin, "an export")
 	l.HoldsKey = l.State == message.Waiting || !cfg.ContinueOnDead && l.Failure.Class != message.Conflict
-	c := store.Change{
-		Route: l.Route, Received: 1, Op: store.Insert, Letter: l, Remember: l.Changed.Add(cfg.DedupeWindow),
-		Payload: &entry.Payloads[l.Revision], Earlier: entry.Payloads[:l.Revision],
+	c := store.Change{Route: l.Route, Received: 1, Op: store.Insert, Letter: l, Remember: l.Changed.Add(cfg.DedupeWindow)}
+	if len(entry.Payloads) > 0 {
+		c.Payload, c.Earlier = &entry.Payloads[l.Revision], entry.Payloads[:l.Revision]
 	}
 	if l.State == message.Resolved {
 		c.Done = &l.Event
@@ -174,34 +177,33 @@ func (im *importer) write(ctx context.Context, route string) error {
 	if delete(im.pending, route); p == nil {
 		return nil
 	}
-	im.importing.Lock()
-	defer im.importing.Unlock()
-	unlock, err := store.Lock(ctx, im.store, "import")
+	unlock, err := im.lockIDs(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	events, stored := make([]*message.Event, len(p.Changes)), make([]bool, len(p.Changes))
-	ids := make([]message.ID, len(p.Changes))
-	for i, c := range p.Changes {
+	return im.insert(ctx, route, p.Changes, p.lines)
+}
+
+// insert stores those of a route's letters that are new. It needs lockIDs.
+func (im *importer) insert(ctx context.Context, route string, changes []store.Change, lines []int) (err error) {
+	events, stored := make([]*message.Event, len(changes)), make([]bool, len(changes))
+	ids := make([]message.ID, len(changes))
+	for i, c := range changes {
 		ids[i] = c.Letter.ID
 	}
 	twins := store.Fetch(im.store, ids)
-	for i, c := range p.Changes {
+	for i, c := range changes {
 		// A minted ID is in the ledger too once it has had a letter, and here it can come back.
 		events[i] = &message.Event{Key: c.Letter.Event.Key}
-		twin, err := twins.Letter(ctx, c.Letter.ID)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		if stored[i], err = im.isStored(ctx, twins, c.Letter); err != nil {
 			return err
-		}
-		if stored[i] = err == nil; stored[i] && (twin.Route != route || twin.Event.Key != events[i].Key) {
-			im.warn("some rows have the id of a different letter, and were skipped")
 		}
 	}
 	var fresh []store.Change
 	err = im.adopt(ctx, im.routes.Find(route), events, func(known []store.Known) []store.Change {
-		for i, c := range p.Changes {
-			if im.isNew(&c, stored[i], known[i], p.lines[i]) {
+		for i, c := range changes {
+			if im.isNew(&c, stored[i], known[i], lines[i]) {
 				fresh = append(fresh, c)
 			}
 		}
@@ -216,6 +218,17 @@ func (im *importer) write(ctx context.Context, route string) error {
 		im.Done += len(fresh)
 	}
 	return err
+}
+
+func (im *importer) isStored(ctx context.Context, in store.Contents, l *message.Letter) (bool, error) {
+	twin, err := in.Letter(ctx, l.ID)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	if err == nil && (twin.Route != l.Route || twin.Event.Key != l.Event.Key) {
+		im.warn("some rows have the id of a different letter, and were skipped")
+	}
+	return err == nil, err
 }
 
 func (im *importer) isNew(c *store.Change, stored bool, known store.Known, line int) bool {

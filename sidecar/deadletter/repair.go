@@ -18,11 +18,9 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
+	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
-
-// MaxRepair is the size of the largest RepairRequest.
-const MaxRepair = 64 << 20
 
 // RepairRequest gives letters a new body: one letter a whole one, or any number a patched one.
 type RepairRequest struct {
@@ -115,7 +113,7 @@ func (r *repairer) repair(ctx context.Context, l *message.Letter) (store.Change,
 	case l.Revision >= store.MaxRevision:
 		return store.Change{}, problem.Conflict.Errorf("it has had the %d repairs that a letter may; discard it, and publish a correct message", l.Revision)
 	}
-	old, err := r.store.Payload(ctx, l.ID, l.Revision)
+	old, err := payloadInTurn(ctx, spool.In, r.store, l, l.Revision)
 	switch lost := errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrNotFound); {
 	case lost && r.patch != nil:
 		return store.Change{}, problem.Conflict.Errorf("its stored payload is damaged; repair it from a file")
@@ -123,7 +121,7 @@ func (r *repairer) repair(ctx context.Context, l *message.Letter) (store.Change,
 		return store.Change{}, err
 	}
 	cfg, fixed := r.settings(l), old
-	if fixed.Body = []byte(r.req.Body); r.patch != nil {
+	if fixed.Body = r.req.Body.Bytes(); r.patch != nil {
 		if fixed.Body, err = r.patch.apply(old.Body, cfg.MaxSize); err != nil {
 			return store.Change{}, err
 		}
@@ -153,7 +151,7 @@ func (r *repairer) check(cfg *config.Route, old, fixed *message.Message) error {
 	case failed == nil:
 		return nil
 	case r.sight != revealing:
-		failed.Answer = redact.Answer(failed, fixed)
+		failed.Answer = redact.Answer(failed, echoable(fixed))
 	}
 	return problem.Invalid.Errorf("the new body %s", failed.Answer)
 }

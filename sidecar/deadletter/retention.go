@@ -33,6 +33,9 @@ const purgeSize = 8 * claimSize
 
 // Purge deletes the letters that were resolved or discarded longer ago than retention. Their audit entries stay.
 func (s *Service) Purge(ctx context.Context, retention time.Duration) (int, error) {
+	if err := s.purgeStaged(ctx); err != nil {
+		return 0, err
+	}
 	b := bulk{
 		Service: s, send: func(Report) bool { return true },
 		act:    audit.Act{Who: audit.System, Action: "dlq.purge", Reason: "finished longer ago than retention (" + retention.String() + ")", Result: "purged"},

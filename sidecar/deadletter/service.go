@@ -8,7 +8,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/outrigger-sidecar/outrigger/config"
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
@@ -17,6 +16,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
+	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
@@ -33,7 +33,7 @@ type Service struct {
 
 	tickets tickets
 	// importing keeps two imports from storing one letter ID on different routes.
-	importing sync.Mutex
+	importing chan struct{}
 }
 
 // New returns the service for a process's routes.
@@ -43,7 +43,7 @@ func New(routes route.Set, s store.Store, committer *store.Committer) *Service {
 		policies[r.Config().Name] = redact.New(r.Config())
 	}
 	return &Service{
-		routes: routes, store: s, committer: committer, policies: policies,
+		routes: routes, store: s, committer: committer, policies: policies, importing: make(chan struct{}, 1),
 		selector: &selection.Selector{Routes: routes, Store: s, Committer: committer},
 	}
 }
@@ -52,6 +52,20 @@ func (s *Service) policy(route string) *redact.Policy { return s.policies.Of(rou
 
 // settings is for a letter that is unresolved or new, whose route the config is sure to have.
 func (s *Service) settings(l *message.Letter) *config.Route { return s.routes.Find(l.Route).Config() }
+
+// payloadInTurn reads a payload, and takes the request's turn if that is large. Only the original's size is known beforehand.
+func payloadInTurn(ctx context.Context, way spool.Way, from store.Contents, l *message.Letter, revision int) (m message.Message, err error) {
+	expected := l.Size >= spool.Large
+	if expected {
+		if err := way.Take(ctx); err != nil {
+			return m, err
+		}
+	}
+	if m, err = from.Payload(ctx, l.ID, revision); err == nil && !expected && m.Size() >= spool.Large {
+		err = way.Take(ctx)
+	}
+	return m, err
+}
 
 // stream runs work that sends items, and ends with its error. send returns false once nobody is listening.
 func stream[T any](work func(send func(T) bool) error) iter.Seq2[T, error] {

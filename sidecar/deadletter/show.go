@@ -14,6 +14,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
+	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
@@ -133,7 +134,7 @@ func (t teller) tell() Story {
 
 // payload returns nil for one that is damaged, so that the rest of the story can still be told.
 func (t teller) payload(ctx context.Context, revision int) (*message.Message, error) {
-	m, err := t.store.Payload(ctx, t.letter.ID, revision)
+	m, err := payloadInTurn(ctx, spool.Out, t.store, t.letter, revision)
 	if errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrNotFound) {
 		return nil, nil //nolint:nilnil // see above
 	}
@@ -150,6 +151,7 @@ func (t teller) addCalls(ctx context.Context, story *Story) (err error) {
 				if sent, err = t.payload(ctx, call.Revision); err != nil {
 					return err
 				}
+				sent = echoable(sent)
 			}
 			o.Answer, o.HandlerVersion = redact.Answer(&o, sent), redact.Label(o.HandlerVersion)
 		}
@@ -168,7 +170,7 @@ func (t teller) addPayload(ctx context.Context, story *Story, revision int) erro
 		return err
 	}
 	if !t.reveal {
-		*m = t.policy(t.letter.Route).Message(m)
+		*m = t.policy(t.letter.Route).Message(abridged(m))
 	}
 	story.Payload = new(archive.PayloadOf(m, revision))
 	return nil

@@ -25,13 +25,14 @@ func (m *move) letters(ctx context.Context) error {
 	var size int64
 	for l, err := range m.from.Letters(ctx, store.Selection{After: m.Letter}) {
 		var c store.Change
+		var bytes int64
 		if err == nil {
-			c, err = m.read(ctx, l.ID)
+			c, bytes, err = m.read(ctx, l.ID)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot read the letter after %s: %w", message.ID(m.Letter), err)
 		}
-		batch, size, m.Letter = append(batch, c), size+l.Size*int64(1+l.Revision), l.ID
+		batch, size, m.Letter = append(batch, c), size+bytes, l.ID
 		if len(batch) == batchSize || size >= batchBytes {
 			if err := m.insert(ctx, batch); err != nil {
 				return err
@@ -45,23 +46,37 @@ func (m *move) letters(ctx context.Context) error {
 	return m.endStage(ctx, store.Change{})
 }
 
-func (m *move) read(ctx context.Context, id message.ID) (store.Change, error) {
+// read leaves out the payloads of a letter that has too many to hold, for stage to bring.
+func (m *move) read(ctx context.Context, id message.ID) (c store.Change, size int64, err error) {
 	l, err := m.from.Letter(ctx, id)
-	payloads := make([]message.Message, l.Revision+1)
-	for revision := 0; revision < len(payloads) && err == nil; revision++ {
-		payloads[revision], err = m.from.Payload(ctx, id, revision)
-	}
-	c := store.Change{
-		Route: l.Route, Op: store.Insert, Letter: &l, Payload: &payloads[l.Revision], Earlier: payloads[:l.Revision], Carried: &store.Carried{},
-	}
+	c = store.Change{Route: l.Route, Op: store.Insert, Letter: &l, Carried: &store.Carried{}}
 	if l.State.Unresolved() {
 		c.Received = 1
 	}
-	return c, err
+	payloads := make([]message.Message, l.Revision+1)
+	for revision := 0; revision < len(payloads) && err == nil; revision++ {
+		if size >= batchBytes {
+			return c, size, nil
+		}
+		payloads[revision], err = m.from.Payload(ctx, id, revision)
+		size += payloads[revision].Size()
+	}
+	c.Payload, c.Earlier = &payloads[l.Revision], payloads[:l.Revision]
+	return c, size, err
 }
 
 // insert writes letters, keeping the running replicas off their events until that is done.
-func (m *move) insert(ctx context.Context, batch []store.Change) error {
+func (m *move) insert(ctx context.Context, batch []store.Change) (err error) {
+	unlock, err := store.Lock(ctx, m.to, store.ImportLock)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		// After an error the batch may still be queued, so the lock lasts until the store is closed.
+		if err == nil {
+			unlock()
+		}
+	}()
 	ids, byRoute := make([]message.ID, len(batch)), map[string][]*store.Change{}
 	for i := range batch {
 		c := &batch[i]
@@ -92,7 +107,24 @@ func (m *move) insert(ctx context.Context, batch []store.Change) error {
 			}
 		}
 	}
+	for i := range batch {
+		if c := &batch[i]; c.Op == store.Insert && c.Payload == nil {
+			if err := m.stage(ctx, c); err != nil {
+				return err
+			}
+		}
+	}
 	return m.commit(ctx, store.Change{With: batch})
+}
+
+func (m *move) stage(ctx context.Context, c *store.Change) error {
+	return store.Stage(c, func(yield func(*message.Message, error) bool) {
+		for revision := range c.Letter.Revision + 1 {
+			if payload, err := m.from.Payload(ctx, c.Letter.ID, revision); !yield(&payload, err) {
+				return
+			}
+		}
+	}, func(ahead store.Change) error { return m.committer.Commit(ctx, ahead) })
 }
 
 func (m *move) present(ctx context.Context, ids []message.ID) (map[message.ID]bool, error) {

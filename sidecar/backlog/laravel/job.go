@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/backlog"
+	"github.com/outrigger-sidecar/outrigger/sidecar/deadletter/archive"
 	"github.com/outrigger-sidecar/outrigger/sidecar/field"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 )
@@ -86,7 +87,7 @@ func (o *Options) row(j *job) backlog.Row {
 	}
 
 	m := message.Message{
-		Body: []byte(j.payload), ContentType: "application/json", Subject: j.queue, ID: cmp.Or(payload.Get("uuid").Str, strings.ToLower(j.uuid)),
+		Body: archive.Text(j.payload).Bytes(), ContentType: "application/json", Subject: j.queue, ID: cmp.Or(payload.Get("uuid").Str, strings.ToLower(j.uuid)),
 		Enqueued: field.Time(cmp.Or(payload.Get("createdAt").String(), payload.Get("pushedAt").String())),
 	}
 	if j.connection != "" {

@@ -74,10 +74,14 @@ func write(entries []Entry) (lines, table string) {
 	var asLines, asCSV bytes.Buffer
 	out := NewCSVWriter(&asCSV)
 	for i := range entries {
-		r := RecordOf(&entries[i])
-		_ = json.MarshalWrite(&asLines, r)
-		asLines.WriteByte('\n')
-		_ = out.Write(&r)
+		for r, err := range Records(&entries[i].Letter, func(revision int) (message.Message, error) { return entries[i].Payloads[revision], nil }) {
+			if err != nil {
+				panic(err)
+			}
+			_ = json.MarshalWrite(&asLines, r)
+			asLines.WriteByte('\n')
+			_ = out.Write(&r)
+		}
 	}
 	_ = out.Flush()
 	return asLines.String(), asCSV.String()
@@ -85,6 +89,11 @@ func write(entries []Entry) (lines, table string) {
 
 func read(text string) (good []Entry, badLines []int, _ error) {
 	for row, err := range Read(strings.NewReader(text)) {
+		if row.Large != nil && row.Err == nil {
+			for m, err := range row.Large {
+				row.Payloads, row.Err = append(row.Payloads, *m), err
+			}
+		}
 		switch {
 		case err != nil:
 			return good, badLines, err

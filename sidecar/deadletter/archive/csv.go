@@ -46,37 +46,36 @@ func isExport(names []string) bool {
 	return slices.Contains(names, "id") && slices.Contains(names, "details")
 }
 
-func (h header) read(lines *lineReader, yield func(Row, error) bool) {
+func (h header) read(lines *lineReader, yield func(numbered, error) bool) {
 	places := make([]int, len(columns))
 	for i, c := range columns {
 		places[i] = slices.Index(h.names, c.name)
 		if places[i] < 0 || slices.Contains(h.names[places[i]+1:], c.name) {
-			yield(Row{}, problem.Invalid.Errorf("line %d must have one column named %s, as dlq export writes it", lines.number, c.name))
+			yield(numbered{}, problem.Invalid.Errorf("line %d must have one column named %s, as dlq export writes it", lines.number, c.name))
 			return
 		}
 	}
 	for cells, err := range h.rows(lines) {
-		row := Row{Line: cells.Line, Err: cells.Err}
-		if err == nil && row.Err == nil {
-			row.Entry, row.Err = entryOf(cells.Cells, places)
+		r := numbered{line: cells.Line, err: cells.Err}
+		if err == nil && r.err == nil {
+			r.err = r.fromCells(cells.Cells, places)
 		}
-		if !yield(row, err) {
+		if !yield(r, err) {
 			return
 		}
 	}
 }
 
-func entryOf(cells []string, places []int) (Entry, error) {
-	var r Record
+func (r *Record) fromCells(cells []string, places []int) error {
 	for i, c := range columns {
 		if places[i] >= len(cells) {
-			return Entry{}, fmt.Errorf("the row ends before the column %s", c.name)
+			return fmt.Errorf("the row ends before the column %s", c.name)
 		}
-		if err := c.read(&r, cells[places[i]]); err != nil {
-			return Entry{}, fmt.Errorf("column %s: %w", c.name, err)
+		if err := c.read(r, cells[places[i]]); err != nil {
+			return fmt.Errorf("column %s: %w", c.name, err)
 		}
 	}
-	return r.Entry()
+	return nil
 }
 
 // detailsCell spells out what a spreadsheet with another separator would split on. In JSON it can only be in a string.

@@ -18,9 +18,6 @@ import (
 // MaxLine fits the largest message, 64 MiB, as base64, with its headers and its story.
 const MaxLine = 96 << 20
 
-// ErrLongLine is for a line, or a row of several, past MaxLine.
-var ErrLongLine = problem.TooLarge.Errorf("a line or row is longer than %d MiB, so nothing from there on was read; take it out, or close its quote", MaxLine>>20)
-
 // WithoutBOM drops a byte order mark, and decodes the UTF-16 that Windows tools write after one.
 func WithoutBOM(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
@@ -35,7 +32,7 @@ type Line struct {
 // Lines yields a file's lines. An error means that no more can be read.
 func Lines(r io.Reader) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
-		lines := newLineReader(r)
+		lines := newLineReader(r, MaxLine)
 		for lines.next() {
 			if !yield(Line{lines.number, lines.text}, nil) {
 				return
@@ -50,6 +47,7 @@ func Lines(r io.Reader) iter.Seq2[Line, error] {
 // lineReader counts lines.
 type lineReader struct {
 	in     *bufio.Reader
+	limit  int
 	ended  error
 	number int
 	// raw is the last line as it came, and text the same trimmed.
@@ -62,13 +60,13 @@ type lineReader struct {
 // endsInCR matches a file whose first line ends as on a classic Mac, which is still one of Excel's formats.
 var endsInCR = regexp.MustCompile(`^[^\r\n]*\r+[^\r\n]`)
 
-func newLineReader(r io.Reader) *lineReader {
+func newLineReader(r io.Reader, limit int) *lineReader {
 	const size, head = 64 << 10, 4 << 10
 	in := bufio.NewReaderSize(WithoutBOM(r), size)
 	if start, _ := in.Peek(head); endsInCR.Match(start) { // an error comes again with the next read
 		in = bufio.NewReaderSize(crToLF{in}, size)
 	}
-	return &lineReader{in: in}
+	return &lineReader{in: in, limit: limit}
 }
 
 type crToLF struct{ io.Reader }
@@ -85,8 +83,8 @@ func (l *lineReader) scan(quoted bool) bool {
 	var long spool.Spool
 	for first := true; l.ended == nil; first = false {
 		piece, err := l.in.ReadSlice('\n')
-		if l.taken += len(piece); l.taken > MaxLine {
-			l.ended = ErrLongLine
+		if l.taken += len(piece); l.taken > l.limit {
+			l.ended = problem.TooLarge.Errorf("a line or row is longer than %d MiB, so nothing from there on was read; take it out, or close its quote", l.limit>>20)
 			break
 		}
 		if line, crlf := bytes.CutSuffix(piece, []byte("\r\n")); crlf {
@@ -129,7 +127,9 @@ func (l *lineReader) Read(p []byte) (int, error) {
 		l.inRow = l.inRow || len(bytes.TrimSpace(l.raw)) > 0
 	}
 	n := copy(p, l.raw)
-	l.raw = l.raw[n:]
+	if l.raw = l.raw[n:]; len(l.raw) == 0 {
+		l.raw = nil // or it would keep a long line in memory
+	}
 	return n, nil
 }
 

@@ -30,7 +30,7 @@ type Header struct {
 
 // PayloadOf returns a message as it is written.
 func PayloadOf(m *message.Message, revision int) Payload {
-	p := Payload{revision, Envelope{ContentType: Text(m.ContentType), Subject: Text(m.Subject), Key: Text(m.Key), MessageID: Text(m.ID)}, Text(m.Body)}
+	p := Payload{revision, Envelope{ContentType: Text(m.ContentType), Subject: Text(m.Subject), Key: Text(m.Key), MessageID: Text(m.ID)}, TextOf(m.Body)}
 	for _, h := range m.Headers {
 		p.Headers = append(p.Headers, Header{Text(h.Name), Text(h.Value)})
 	}
@@ -39,7 +39,7 @@ func PayloadOf(m *message.Message, revision int) Payload {
 
 // With returns the message that has this envelope and a body.
 func (e *Envelope) With(body Text) message.Message {
-	m := message.Message{Body: []byte(body), ContentType: string(e.ContentType), Subject: string(e.Subject), Key: string(e.Key), ID: string(e.MessageID)}
+	m := message.Message{Body: body.Bytes(), ContentType: string(e.ContentType), Subject: string(e.Subject), Key: string(e.Key), ID: string(e.MessageID)}
 	for _, h := range e.Headers {
 		m.Headers = append(m.Headers, message.Header{Name: string(h.Name), Value: string(h.Value)})
 	}

@@ -8,12 +8,15 @@ import (
 	"io"
 	"iter"
 
+	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 )
 
-// Row is one record of a file, or in Err why it cannot be used.
+// Row is one letter of a file, or in Err why it cannot be used.
 type Row struct {
 	Entry
+	// Large, if set, stands in for the entry's payloads. It reads them from the file, so it is valid once, and until the next row.
+	Large iter.Seq2[*message.Message, error]
 	// Line is where it starts, counting from 1.
 	Line int
 	Err  error
@@ -25,7 +28,22 @@ const maxPreamble = 20
 // Read yields the rows of an export in either format. Its own error means that no more can be read.
 func Read(r io.Reader) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		lines := newLineReader(r)
+		pull, stop := iter.Pull2(records(r))
+		defer stop()
+		(&joiner{pull: pull}).rows(yield)
+	}
+}
+
+// numbered is a record of a file, or in err why it cannot be read.
+type numbered struct {
+	Record
+	line int
+	err  error
+}
+
+func records(r io.Reader) iter.Seq2[numbered, error] {
+	return func(yield func(numbered, error) bool) {
+		lines := newLineReader(r, maxRecord)
 		var preamble []int
 		for len(preamble) < maxPreamble && lines.next() {
 			if lines.text[0] == '{' {
@@ -39,31 +57,27 @@ func Read(r io.Reader) iter.Seq2[Row, error] {
 			preamble = append(preamble, lines.number)
 		}
 		if err := lines.err(); err != nil {
-			yield(Row{}, err)
+			yield(numbered{}, err)
 		} else if len(preamble) > 0 {
-			yield(Row{}, problem.Invalid.Errorf("this is not what dlq export writes: one JSON object a line, or CSV whose header has the columns id and details; nor is it an export of Laravel's failed_jobs, which has a column named payload"))
+			yield(numbered{}, problem.Invalid.Errorf("this is not what dlq export writes: one JSON object a line, or CSV whose header has the columns id and details; nor is it an export of Laravel's failed_jobs, which has a column named payload"))
 		}
 	}
 }
 
-func readJSON(lines *lineReader, preamble []int, yield func(Row, error) bool) {
+func readJSON(lines *lineReader, preamble []int, yield func(numbered, error) bool) {
 	for _, line := range preamble {
-		if !yield(Row{Line: line, Err: errNotAnObject}, nil) {
+		if !yield(numbered{line: line, err: errNotAnObject}, nil) {
 			return
 		}
 	}
 	for more := true; more; more = lines.next() {
-		var record Record
-		row := Row{Line: lines.number, Err: decode(lines.text, &record)}
-		if row.Err == nil {
-			row.Entry, row.Err = record.Entry()
-		}
-		if !yield(row, nil) {
+		r := numbered{line: lines.number}
+		if r.err = decode(lines.text, &r.Record); !yield(r, nil) {
 			return
 		}
 	}
 	if err := lines.err(); err != nil {
-		yield(Row{}, err)
+		yield(numbered{}, err)
 	}
 }
 

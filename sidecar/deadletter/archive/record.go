@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 	"uuid"
 
@@ -21,7 +22,7 @@ type Entry struct {
 	Payloads []message.Message
 }
 
-// Record is an Entry as it is written.
+// Record is an Entry as it is written, or one line of a large one.
 type Record struct {
 	Columns
 	Details
@@ -49,8 +50,8 @@ type Columns struct {
 // Details are the rest.
 type Details struct {
 	Envelope
-	EventKey       string    `json:"event_key"`
-	BodyHash       string    `json:"body_hash"`
+	EventKey       string    `json:"event_key,omitempty"`
+	BodyHash       string    `json:"body_hash,omitempty"`
 	Minted         bool      `json:"minted,omitzero" required:"false"`
 	IdempotencyKey Text      `json:"idempotency_key,omitempty"`
 	WorkflowID     Text      `json:"workflow_id,omitempty"`
@@ -58,7 +59,7 @@ type Details struct {
 	Position       Text      `json:"position,omitempty"`
 	CreatedAt      time.Time `json:"created_at,omitzero" required:"false"`
 	EnqueuedAt     time.Time `json:"enqueued_at,omitzero" required:"false"`
-	ReceivedAt     time.Time `json:"received_at"`
+	ReceivedAt     time.Time `json:"received_at,omitzero" required:"false"`
 	FirstCallAt    time.Time `json:"first_call_at,omitzero" required:"false"`
 	DueAt          time.Time `json:"due_at,omitzero" required:"false"`
 	RestUntil      time.Time `json:"rest_until,omitzero" required:"false"`
@@ -71,10 +72,12 @@ type Details struct {
 	OmittedCalls   int       `json:"omitted_calls,omitzero" required:"false"`
 	Notes          []Note    `json:"notes,omitempty"`
 	Repairs        []Payload `json:"repairs,omitempty"`
+
+	Follows *Follows `json:"follows,omitempty" doc:"Set on a large letter, whose payloads are in the records after it."`
+	Piece   *Piece   `json:"piece,omitempty" doc:"Set on those records, whose body is a piece of a payload."`
 }
 
-// RecordOf returns an entry as it is written.
-func RecordOf(entry *Entry) Record {
+func recordOf(entry *Entry) Record {
 	l := &entry.Letter
 	e, f, original := &l.Event, &l.Failure, PayloadOf(&entry.Payloads[0], 0)
 	r := Record{
@@ -97,12 +100,17 @@ func RecordOf(entry *Entry) Record {
 	return r
 }
 
-// Entry reverses RecordOf, and says what is wrong with a record that RecordOf could not have made.
-func (r *Record) Entry() (Entry, error) {
+// entry reverses recordOf, and says what is wrong with a record that no export could have. A large letter has no payloads yet.
+func (r *Record) entry() (Entry, error) {
 	id, idErr := uuid.Parse(r.ID)
 	key, keyErr := hex.DecodeString(r.EventKey)
 	bodyHash := xxhash.Sum64String(string(r.Body))
+	if r.Follows != nil {
+		bodyHash, _ = strconv.ParseUint(r.BodyHash, 16, 64)
+	}
 	switch {
+	case r.Follows != nil && (r.Follows.Revisions < 1 || r.Body != "" || len(r.Repairs) > 0):
+		return Entry{}, errPieces
 	case idErr != nil || id == message.ID{}:
 		return Entry{}, errors.New("id is not a letter's ID; import a file that dlq export wrote")
 	case keyErr != nil || len(key) != len(message.EventKey{}):
@@ -126,6 +134,10 @@ func (r *Record) Entry() (Entry, error) {
 			Failure: message.Failure{Class: r.Class, Status: r.Status, Error: string(r.Error), Cause: r.Cause, HandlerVersion: string(r.HandlerVersion)},
 			Story:   storyOf(r.Calls, r.OmittedCalls, r.Notes),
 		},
+	}
+	if r.Follows != nil {
+		entry.Letter.Revision, entry.Letter.Size = r.Follows.Revisions-1, r.Follows.Size
+		return entry, nil
 	}
 	for _, p := range slices.Concat([]Payload{{Envelope: r.Envelope, Body: r.Body}}, r.Repairs) {
 		m := p.With(p.Body)

@@ -32,7 +32,7 @@ func (r *TableRow) Cell(i int) string {
 // title above the header, which is the first line that isHeader accepts. Its own error means that no more can be read.
 func ReadTable(r io.Reader, isHeader func(names []string) bool) iter.Seq2[TableRow, error] {
 	return func(yield func(TableRow, error) bool) {
-		lines := newLineReader(r)
+		lines := newLineReader(r, MaxLine)
 		if h, found := lines.seekHeader(isHeader); found {
 			h.rows(lines)(yield)
 		} else if err := lines.err(); err != nil {
@@ -43,7 +43,7 @@ func ReadTable(r io.Reader, isHeader func(names []string) bool) iter.Seq2[TableR
 
 // HasHeader says whether ReadTable would find one in a file that begins so.
 func HasHeader(head []byte, isHeader func(names []string) bool) bool {
-	_, found := newLineReader(bytes.NewReader(head)).seekHeader(isHeader)
+	_, found := newLineReader(bytes.NewReader(head), MaxLine).seekHeader(isHeader)
 	return found
 }
 

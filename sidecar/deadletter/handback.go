@@ -75,14 +75,13 @@ func (s *Service) handBackTarget(cfg *config.Route, url string) (brokers.Target,
 	if err != nil {
 		return nil, problem.Invalid.Errorf("--to: %s", err)
 	}
-	own := republish.IsSource(cfg, target)
 	_, shared := s.store.(store.Fleet)
 	switch {
-	case own && shared:
+	case shared && republish.Feeds(target, cfg):
 		return nil, problem.Conflict.Errorf("another replica could read a message from the route's own queue before this one has let go of it, " +
 			"and drop it as a duplicate; hand them to another queue")
 	case strings.Contains(url, "@"):
-	case own:
+	case republish.IsSource(cfg, target):
 		return brokers.NewTarget(cfg.From.Reveal())
 	default:
 		if listed, err := republish.Listed(cfg, target.String()); err == nil {

@@ -27,7 +27,7 @@ func Check(cfg *config.Config) (errs error) {
 		route := &cfg.Routes[i]
 		for _, url := range route.Replay.RepublishTo {
 			target, err := brokers.NewTarget(url.Reveal())
-			if err == nil && IsSource(route, target) {
+			if err == nil && Feeds(target, route) {
 				err = errors.New("lists the route's own queue, which leads to the consumer that a plain replay calls; remove it")
 			}
 			if err != nil {
@@ -59,6 +59,17 @@ func Listed(route *config.Route, name string) (brokers.Target, error) {
 func IsSource(route *config.Route, target brokers.Target) bool {
 	own, err := brokers.NewTarget(route.From.Reveal())
 	return err == nil && own.String() == target.String()
+}
+
+// Feeds says whether what is sent to a target comes back to a route: it is the route's queue, or the topic of its subscription.
+func Feeds(target brokers.Target, route *config.Route) bool {
+	own, err := brokers.NewTarget(route.From.Reveal())
+	if err != nil {
+		return false
+	}
+	// What follows the subscription names a dead-letter subqueue, which the topic does not feed.
+	subscription, ofTopic := strings.CutPrefix(own.String(), target.String()+"&subscription=")
+	return own.String() == target.String() || ofTopic && !strings.Contains(subscription, "&")
 }
 
 // Sender writes to one target. One goroutine uses it at a time.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,25 +44,27 @@ func decode(in *types.Message, queue string) message.Message {
 	for _, name := range sortedNames(in.Attributes) {
 		add(systemPrefix+name, in.Attributes[name])
 	}
-	kinds := url.Values{}
+	kinds, rest := url.Values{}, url.Values{}
 	for _, name := range sortedNames(in.MessageAttributes) {
 		a := in.MessageAttributes[name]
 		value := aws.ToString(a.StringValue) + string(a.BinaryValue)
 		if name == restAttribute {
-			if rest, err := url.ParseQuery(value); err == nil {
-				packedKinds, _ := url.ParseQuery(rest.Get(typesHeader)) // what cannot be read is a string
-				maps.Copy(kinds, packedKinds)
-				rest.Del(typesHeader)
-				for _, name := range sortedNames(rest) {
-					for _, value := range rest[name] {
-						add(name, value)
-					}
-				}
+			if packed, err := url.ParseQuery(value); err == nil {
+				rest = packed
 				continue
 			}
 		}
 		if add(name, value); aws.ToString(a.DataType) != "String" {
 			kinds.Set(name, aws.ToString(a.DataType))
+		}
+	}
+	// The rest comes last, since it has the later values of a repeated name.
+	packedKinds, _ := url.ParseQuery(rest.Get(typesHeader)) // what cannot be read is a string
+	maps.Copy(kinds, packedKinds)
+	rest.Del(typesHeader)
+	for _, name := range sortedNames(rest) {
+		for _, value := range rest[name] {
+			add(name, value)
 		}
 	}
 	if len(kinds) > 0 {
@@ -132,3 +135,5 @@ func isText(s string) bool {
 		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
 	})
 }
+
+func sortedNames[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

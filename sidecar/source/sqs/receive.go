@@ -52,7 +52,7 @@ type answer struct {
 
 func (p *polls) preparePolls(alive context.Context) {
 	p.polling, p.cutPolls = context.WithCancel(alive)
-	p.answers, p.moreRoom, p.wanted = make(chan answer, maxCalls), make(chan struct{}, 1), 1
+	p.answers, p.moreRoom, p.wanted = make(chan answer, maxCalls), await.NewSignal(), 1
 }
 
 func (s *session) Receive(ctx context.Context, limit int) ([]source.Delivery, error) {

@@ -273,6 +273,14 @@ func TestAttributesSurviveBeingRepublished(t *testing.T) {
 	}
 }
 
+func TestARepeatedHeaderKeepsItsFirstValueFirst(t *testing.T) {
+	r := newRig(t, brokertest.SQS, nil)
+	sourcetest.Must(t, r.publish(message.Message{Body: []byte("x"), Headers: []message.Header{{Name: "tenant", Value: "first"}, {Name: "tenant", Value: "second"}}}))
+	if m := r.read(1).Consume(1)[0].Message; m.Header("tenant") != "first" {
+		t.Errorf("headers %q", m.Headers)
+	}
+}
+
 func TestWhatSQSCannotCarryIsRefusedWhole(t *testing.T) {
 	r := newRig(t, brokertest.SQS, nil)
 	for body, want := range map[string]string{"": "empty", "\x00": "not text", "\xff": "not text", strings.Repeat("x", 1<<20+1): "MaximumMessageSize"} {

@@ -2,13 +2,11 @@ package sidecartest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"sync"
 	"syscall"
-	"time"
 )
 
 // Ports come from below the range that kernels give to outgoing connections and
@@ -48,20 +46,4 @@ func FreeAddress(ctx context.Context) (string, error) {
 		ports.guards, ports.next, ports.end = append(ports.guards, listener), port+1, port+blockSize
 	}
 	return "", fmt.Errorf("finding a free port: %w", err)
-}
-
-// AwaitPort waits until address accepts a connection.
-func (p *Process) AwaitPort(ctx context.Context, address string) error {
-	for {
-		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
-			return conn.Close()
-		}
-		select {
-		case <-p.exited:
-			return errors.Join(errors.New("the process ended before it was ready"), p.exitErr)
-		case <-ctx.Done():
-			return fmt.Errorf("waiting for %s to open: %w", address, context.Cause(ctx))
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
 }

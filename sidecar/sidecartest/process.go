@@ -2,7 +2,9 @@ package sidecartest
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Command says how to run a program.
@@ -131,4 +134,20 @@ func (p *Process) Explain(err error) error {
 	const tail = 2000
 	log := p.Log()
 	return fmt.Errorf("%w\nthe log of %s ends:\n%s", err, filepath.Base(p.cmd.Path), log[max(0, len(log)-tail):])
+}
+
+// AwaitPort waits until address accepts a connection.
+func (p *Process) AwaitPort(ctx context.Context, address string) error {
+	for {
+		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+			return conn.Close()
+		}
+		select {
+		case <-p.exited:
+			return errors.Join(errors.New("the process ended before it was ready"), p.exitErr)
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %s to open: %w", address, context.Cause(ctx))
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
 }

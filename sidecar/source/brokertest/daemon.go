@@ -16,12 +16,7 @@ type Daemon struct{ *instance }
 // StartDaemon runs a server and waits until it answers.
 func StartDaemon(ctx context.Context, r Recipe) (*Daemon, error) {
 	d := &Daemon{&instance{driver: recipeDriver{Recipe: r}}}
-	err := d.prepare(Options{})
-	if err == nil {
-		err = d.Restart(ctx)
-	}
-	if err != nil {
-		d.Close()
+	if err := d.launch(ctx, Options{}); err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -39,14 +34,3 @@ func (r recipeDriver) configure(s *instance, _ Options) ([]command, error) {
 }
 
 func (r recipeDriver) ping(ctx context.Context, s *instance) error { return r.Ping(ctx, s.Addr) }
-
-// FindProgram returns the program that the variable names, or else the first that is installed.
-func FindProgram(variable, debianPackage string, names ...string) (string, error) {
-	return findProgram(variable, debianPackage, names...)
-}
-
-// Check fails a test on an error, or outside CI skips it if that is a missing program.
-func Check(tb TB, err error) {
-	tb.Helper()
-	check(tb, err)
-}

@@ -71,8 +71,8 @@ func (*kafkaDriver) advertised(addr string) []byte {
 	return binary.BigEndian.AppendUint32([]byte(host), uint32(number))
 }
 
-func (*kafkaDriver) locate(q *Queue) (plain, secure string, params url.Values) {
-	return "kafka", "kafkas", url.Values{"topic": {q.Name}, "group": {q.Group}, "start": {"oldest"}}
+func (*kafkaDriver) url(q *Queue) string {
+	return q.Server.queueURL("kafka", "kafkas", url.Values{"topic": {q.Name}, "group": {q.Group}, "start": {"oldest"}})
 }
 
 func (d *kafkaDriver) create(_ context.Context, q *Queue) error {

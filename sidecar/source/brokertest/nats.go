@@ -17,7 +17,7 @@ import (
 type natsDriver struct{}
 
 func (natsDriver) configure(s *instance, opts Options) ([]command, error) {
-	program, err := findProgram("OUTRIGGER_TEST_NATS", "nats-server", "nats-server", "/usr/sbin/nats-server")
+	program, err := FindProgram("OUTRIGGER_TEST_NATS", "nats-server", "nats-server", "/usr/sbin/nats-server")
 	if err != nil {
 		return nil, err
 	}
@@ -60,8 +60,8 @@ func (natsDriver) ping(ctx context.Context, s *instance) error {
 	})
 }
 
-func (natsDriver) locate(q *Queue) (plain, secure string, params url.Values) {
-	return "nats", "tls", url.Values{"stream": {q.Name}, "consumer": {q.Group}, "start": {"oldest"}}
+func (natsDriver) url(q *Queue) string {
+	return q.Server.queueURL("nats", "tls", url.Values{"stream": {q.Name}, "consumer": {q.Group}, "start": {"oldest"}})
 }
 
 func (natsDriver) create(ctx context.Context, q *Queue) error {

@@ -38,7 +38,7 @@ func (d *pubsubDriver) Close() error { return d.fake.Close() }
 func (*pubsubDriver) ping(context.Context, *instance) error { return nil }
 
 // PubSub returns a Pub/Sub server's fake.
-func (s *instance) PubSub() *pstest.Server { return s.driver.(*pubsubDriver).fake } //nolint:forcetypeassert // a test's mistake
+func (s *instance) PubSub() *pstest.Server { return s.driver.(*pubsubDriver).fake }
 
 // Topic is a Pub/Sub queue's topic.
 func (q *Queue) Topic() string { return "projects/test/topics/" + q.Name }
@@ -46,12 +46,8 @@ func (q *Queue) Topic() string { return "projects/test/topics/" + q.Name }
 // Subscription is a Pub/Sub queue's subscription.
 func (q *Queue) Subscription() string { return "projects/test/subscriptions/" + q.Name }
 
-func (*pubsubDriver) locate(q *Queue) (plain, secure string, params url.Values) {
-	return "pubsub", "pubsub", url.Values{"endpoint": {"http://" + q.Server.Addr}}
-}
-
-func (d *pubsubDriver) wholeURL(q *Queue) string {
-	_, _, params := d.locate(q)
+func (*pubsubDriver) url(q *Queue) string {
+	params := url.Values{"endpoint": {"http://" + q.Server.Addr}}
 	return "pubsub://" + q.Subscription() + "?" + params.Encode()
 }
 

@@ -12,7 +12,7 @@ import (
 // Field is the Redis field that holds a message's body.
 const Field = "data"
 
-// Queue is a RabbitMQ queue, or a Redis or JetStream stream.
+// Queue is what one route reads: a queue, a stream, a topic or a subscription.
 type Queue struct {
 	Server *Server
 	// Name names the queue or stream. It is also the routing key or subject.
@@ -24,8 +24,7 @@ type Queue struct {
 }
 
 type queues interface {
-	// locate gives the URL's scheme and parameters.
-	locate(q *Queue) (plain, secure string, params url.Values)
+	url(q *Queue) string
 	create(ctx context.Context, q *Queue) error
 	remove(ctx context.Context, q *Queue) error
 	publish(ctx context.Context, q *Queue, msgs []message.Message) error
@@ -48,27 +47,23 @@ func (s *Server) MissingQueue() *Queue {
 }
 
 // URL is a route's `from`, with start=oldest where the broker has a start.
-func (q *Queue) URL() string {
-	if cloud, ok := q.Server.driver.(interface{ wholeURL(q *Queue) string }); ok {
-		return cloud.wholeURL(q)
-	}
-	scheme, secure, params := q.Server.driver.locate(q)
-	if c := q.Server.Certs; c != nil {
-		scheme = secure
-		params.Set("ca_file", c.CAFile)
-		params.Set("cert_file", c.CertFile)
-		params.Set("key_file", c.KeyFile)
-	}
-	return q.Server.url(scheme) + "/?" + params.Encode()
+func (q *Queue) URL() string { return q.Server.driver.url(q) }
+
+// ServerURL is the server's address and credentials as any client takes them. SQS and Pub/Sub have none.
+func (q *Queue) ServerURL() string {
+	server, _, _ := strings.Cut(q.URL(), "/?")
+	return server
 }
 
-// ServerURL is the server's address and credentials as any client takes them.
-func (q *Queue) ServerURL() string {
-	scheme, secure, _ := q.Server.driver.locate(q)
-	if q.Server.Certs != nil {
-		scheme = secure
+// queueURL picks the scheme, and adds to params what a secure server needs.
+func (s *instance) queueURL(plain, secure string, params url.Values) string {
+	if s.Certs == nil {
+		return s.url(plain) + "/?" + params.Encode()
 	}
-	return q.Server.url(scheme)
+	params.Set("ca_file", s.Certs.CAFile)
+	params.Set("cert_file", s.Certs.CertFile)
+	params.Set("key_file", s.Certs.KeyFile)
+	return s.url(secure) + "/?" + params.Encode()
 }
 
 func (s *instance) url(scheme string) string {

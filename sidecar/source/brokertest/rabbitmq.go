@@ -27,11 +27,11 @@ type rabbitDriver struct {
 
 func (d *rabbitDriver) configure(s *instance, opts Options) ([]command, error) {
 	// The rabbitmq-server on Debian's PATH changes user, and so cannot read our directory.
-	program, err := findProgram("OUTRIGGER_TEST_RABBITMQ", "rabbitmq-server", "/usr/lib/rabbitmq/bin/rabbitmq-server", "rabbitmq-server")
+	program, err := FindProgram("OUTRIGGER_TEST_RABBITMQ", "rabbitmq-server", "/usr/lib/rabbitmq/bin/rabbitmq-server", "rabbitmq-server")
 	if err != nil {
 		return nil, err
 	}
-	if d.erlCall, err = findProgram("OUTRIGGER_TEST_ERL_CALL", "erlang-base", "erl_call", "/usr/lib/erlang/bin/erl_call"); err != nil {
+	if d.erlCall, err = FindProgram("OUTRIGGER_TEST_ERL_CALL", "erlang-base", "erl_call", "/usr/lib/erlang/bin/erl_call"); err != nil {
 		return nil, err
 	}
 	epmdAddr, err := sidecartest.FreeAddress(context.Background())
@@ -109,8 +109,8 @@ func (*rabbitDriver) ping(_ context.Context, s *instance) error {
 	return withChannel(s, func(*amqp.Channel) error { return nil })
 }
 
-func (*rabbitDriver) locate(q *Queue) (plain, secure string, params url.Values) {
-	return "amqp", "amqps", url.Values{"queue": {q.Name}}
+func (*rabbitDriver) url(q *Queue) string {
+	return q.Server.queueURL("amqp", "amqps", url.Values{"queue": {q.Name}})
 }
 
 func (*rabbitDriver) create(_ context.Context, q *Queue) error {

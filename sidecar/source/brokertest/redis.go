@@ -14,7 +14,7 @@ import (
 type redisDriver struct{}
 
 func (redisDriver) configure(s *instance, opts Options) ([]command, error) {
-	program, err := findProgram("OUTRIGGER_TEST_REDIS", "redis-server", "redis-server", "valkey-server")
+	program, err := FindProgram("OUTRIGGER_TEST_REDIS", "redis-server", "redis-server", "valkey-server")
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +65,8 @@ func (redisDriver) ping(ctx context.Context, s *instance) error {
 	return withRedis(s, func(c rueidis.Client) error { return redisDo(ctx, c, c.B().Dbsize().Build()) })
 }
 
-func (redisDriver) locate(q *Queue) (plain, secure string, params url.Values) {
-	return "redis", "rediss", url.Values{"stream": {q.Name}, "group": {q.Group}, "field": {Field}, "start": {"oldest"}}
+func (redisDriver) url(q *Queue) string {
+	return q.Server.queueURL("redis", "rediss", url.Values{"stream": {q.Name}, "group": {q.Group}, "field": {Field}, "start": {"oldest"}})
 }
 
 func (redisDriver) create(ctx context.Context, q *Queue) error {

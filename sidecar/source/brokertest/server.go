@@ -105,15 +105,22 @@ func Start(ctx context.Context, kind Kind, opts Options) (*Server, error) {
 	default:
 		return nil, fmt.Errorf("no broker is called %q; choose from %v", kind, Kinds)
 	}
+	if err := s.launch(ctx, opts); err != nil {
+		return nil, fmt.Errorf("start %s: %w", kind, err)
+	}
+	return s, nil
+}
+
+// launch leaves nothing behind if it fails.
+func (s *instance) launch(ctx context.Context, opts Options) error {
 	err := s.prepare(opts)
 	if err == nil {
 		err = s.Restart(ctx)
 	}
 	if err != nil {
 		s.Close()
-		return nil, fmt.Errorf("start %s: %w", kind, err)
 	}
-	return s, nil
+	return err
 }
 
 func (s *instance) prepare(opts Options) (err error) {
@@ -207,8 +214,8 @@ func (s *instance) write(name string, lines ...string) (string, error) {
 
 func portOf(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }
 
-// findProgram returns the program that the variable names, or else the first that is installed.
-func findProgram(variable, debianPackage string, names ...string) (string, error) {
+// FindProgram returns the program that the variable names, or else the first that is installed.
+func FindProgram(variable, debianPackage string, names ...string) (string, error) {
 	if path := os.Getenv(variable); path != "" {
 		return exec.LookPath(path)
 	}

@@ -74,12 +74,8 @@ func (q *Queue) SQSURL() *string {
 	return new("http://" + q.Server.Addr + "/000000000000/" + q.SQSName())
 }
 
-func (*sqsDriver) locate(q *Queue) (plain, secure string, params url.Values) {
-	return "sqs", "sqs", url.Values{"endpoint": {"http://" + q.Server.Addr}, "region": {sqsRegion}, "visibility_timeout": {SQSLease.String()}}
-}
-
-func (d *sqsDriver) wholeURL(q *Queue) string {
-	_, _, params := d.locate(q)
+func (*sqsDriver) url(q *Queue) string {
+	params := url.Values{"endpoint": {"http://" + q.Server.Addr}, "region": {sqsRegion}, "visibility_timeout": {SQSLease.String()}}
 	return "sqs://" + q.SQSName() + "?" + params.Encode()
 }
 

@@ -33,7 +33,7 @@ func Shared(tb TB, kind Kind) *Server {
 		start = shared[SQS]
 	}
 	s, err := start()
-	check(tb, err)
+	Check(tb, err)
 	return s.As(kind)
 }
 
@@ -45,7 +45,7 @@ func Own(tb TB, kind Kind, opts Options) *Server {
 	tb.Helper()
 	opts.Durable = true
 	s, err := Start(tb.Context(), kind, opts)
-	check(tb, err)
+	Check(tb, err)
 	tb.Cleanup(s.Close)
 	return s
 }
@@ -54,11 +54,12 @@ func Own(tb TB, kind Kind, opts Options) *Server {
 func TestQueue(tb TB, kind Kind) *Queue {
 	tb.Helper()
 	q, err := Shared(tb, kind).NewQueue(tb.Context())
-	check(tb, err)
+	Check(tb, err)
 	return q
 }
 
-func check(tb TB, err error) {
+// Check fails a test on an error, or outside CI skips it if that is a missing program.
+func Check(tb TB, err error) {
 	tb.Helper()
 	if errors.Is(err, ErrNotInstalled) && os.Getenv("CI") != "true" {
 		tb.Skip(err)

@@ -15,14 +15,12 @@ func (c *consumer) Inspect(ctx context.Context) (warnings []string, err error) {
 	s := newSession(c, source.Options{Reader: "check", Warn: func(w source.Warning) { warnings = append(warnings, w.Text) }})
 	defer s.dialer.Cut()
 	defer s.dialer.Watch(ctx)()
-	if err := c.FirstHost(func(host string) error { return s.connect(ctx, host) }); err != nil {
-		return nil, fmt.Errorf("cannot connect to NATS: %w", err)
+	if err := s.connect(ctx); err != nil {
+		return nil, err
 	}
 	defer s.conn.Close()
-	// A refusal on the connection ends any request that is waiting for an answer.
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := s.whileAlive(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.alive, cancel)()
 	err = s.inspect(ctx)
 	return warnings, cmp.Or(s.check(), s.explain(err))
 }

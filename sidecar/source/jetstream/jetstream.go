@@ -89,9 +89,8 @@ func (c *consumer) login() (nats.Option, error) {
 func (c *consumer) Open(ctx context.Context, opts source.Options) (source.Session, error) {
 	s := newSession(c, opts)
 	defer s.dialer.Watch(ctx)()
-	if err := c.FirstHost(func(host string) error { return s.connect(ctx, host) }); err != nil {
-		s.dialer.Cut()
-		return nil, fmt.Errorf("cannot connect to NATS: %w", err)
+	if err := s.connect(ctx); err != nil {
+		return nil, err
 	}
 	if err := s.begin(ctx); err != nil {
 		s.disconnect()
@@ -101,7 +100,15 @@ func (c *consumer) Open(ctx context.Context, opts source.Options) (source.Sessio
 	return s, nil
 }
 
-func (s *session) connect(ctx context.Context, host string) error {
+func (s *session) connect(ctx context.Context) error {
+	if err := s.FirstHost(func(host string) error { return s.connectTo(ctx, host) }); err != nil {
+		s.dialer.Cut()
+		return fmt.Errorf("cannot connect to NATS: %w", err)
+	}
+	return nil
+}
+
+func (s *session) connectTo(ctx context.Context, host string) error {
 	config, err := s.TLS()
 	if err != nil {
 		return err

@@ -31,9 +31,8 @@ type publisher struct {
 func (c *consumer) OpenPublisher(ctx context.Context) (source.Publisher, error) {
 	p := &publisher{session: newSession(c, source.Options{Reader: "publisher", Warn: func(source.Warning) {}})}
 	defer p.dialer.Watch(ctx)()
-	if err := c.FirstHost(func(host string) error { return p.connect(ctx, host) }); err != nil {
-		p.dialer.Cut()
-		return nil, fmt.Errorf("cannot connect to NATS: %w", err)
+	if err := p.connect(ctx); err != nil {
+		return nil, err
 	}
 	if err := p.findSubjects(ctx); err != nil {
 		defer p.disconnect()

@@ -75,10 +75,8 @@ func newSession(c *consumer, opts source.Options) *session {
 
 // begin readies a connected session for Receive.
 func (s *session) begin(ctx context.Context) (err error) {
-	// A refusal on the connection ends any request that is waiting for an answer.
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := s.whileAlive(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.alive, cancel)()
 	defer func() { err = cmp.Or(s.check(), err) }()
 
 	found, err := s.ensureConsumer(ctx)
@@ -89,6 +87,13 @@ func (s *session) begin(ctx context.Context) (err error) {
 		return err
 	}
 	return s.reclaim(ctx, found)
+}
+
+// whileAlive lets a refusal on the connection end any request that is waiting for an answer.
+func (s *session) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	context.AfterFunc(s.alive, cancel)
+	return ctx, cancel
 }
 
 func (s *session) wake() {

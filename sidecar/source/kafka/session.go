@@ -35,12 +35,12 @@ type session struct {
 	mu         sync.Mutex
 	acked      sync.Cond
 	partitions map[int32]*partition
-	held       map[source.Tag]place
+	held       map[source.Tag]origin
 	lastTag    source.Tag
 }
 
-// place is where a delivery came from.
-type place struct {
+// origin is where a delivery came from.
+type origin struct {
 	partition *partition
 	offset    int64
 }
@@ -55,7 +55,7 @@ func (t *topic) Open(ctx context.Context, opts source.Options) (source.Session, 
 	}
 	s := &session{
 		admin: a, instance: instanceID(opts.Reader, t.name), warn: opts.Warn, noteLimit: maxNote,
-		opened: make(chan struct{}), progress: await.NewSignal(), partitions: map[int32]*partition{}, held: map[source.Tag]place{},
+		opened: make(chan struct{}), progress: await.NewSignal(), partitions: map[int32]*partition{}, held: map[source.Tag]origin{},
 	}
 	s.acked.L = &s.mu
 	s.alive, s.fail = context.WithCancelCause(context.Background())
@@ -150,7 +150,7 @@ func (s *session) takeRecords(batch []source.Delivery, f *kgo.FetchPartition) []
 			continue
 		}
 		s.lastTag++
-		s.held[s.lastTag], p.held[r.Offset] = place{p, r.Offset}, r.LeaderEpoch
+		s.held[s.lastTag], p.held[r.Offset] = origin{p, r.Offset}, r.LeaderEpoch
 		batch = append(batch, source.Delivery{Message: decode(r, s.admin.id), Receipt: source.Receipt{Tag: s.lastTag}})
 	}
 	return batch

@@ -60,10 +60,10 @@ func (c *client) inspectDeadLettering(ctx context.Context, policy *pb.DeadLetter
 	if topic == "" {
 		return nil
 	}
-	warnings := []string{fmt.Sprintf("Pub/Sub moves a message to %s after %d deliveries, and each restart of Outrigger counts as one; "+
-		"remove the dead-letter policy, or raise its attempts to 100", topic, policy.GetMaxDeliveryAttempts())}
-	if policy.GetMaxDeliveryAttempts() >= 100 {
-		warnings = nil
+	var warnings []string
+	if attempts := policy.GetMaxDeliveryAttempts(); attempts < 100 {
+		warnings = append(warnings, fmt.Sprintf("Pub/Sub moves a message to %s after %d deliveries, and each restart of Outrigger counts as one; "+
+			"remove the dead-letter policy, or raise its attempts to 100", topic, attempts))
 	}
 	if readers, err := c.subscriptionsOf(ctx, topic); err == nil && len(readers) == 0 {
 		warnings = append(warnings, fmt.Sprintf("the dead-letter topic %s has no subscription, so what goes there is lost; give it one", topic))

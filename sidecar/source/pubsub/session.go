@@ -163,10 +163,8 @@ func (s *session) settle(ctx context.Context, all []string, call func(context.Co
 				s.warn(source.Warning{Text: "Pub/Sub took back some messages before they were acked, and will send them again; " +
 					"dedupe drops the copies. If this goes on, look for a slow network or a starved CPU"})
 			}
-			if len(ids) > 0 {
-				if !await.Sleep(ctx, pause) {
-					return explain(err, s.name)
-				}
+			if len(ids) > 0 && !await.Sleep(ctx, pause) {
+				return explain(err, s.name)
 			}
 		}
 	}

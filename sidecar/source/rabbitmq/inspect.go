@@ -12,8 +12,8 @@ func (q *queue) Inspect(ctx context.Context) ([]string, error) {
 	s := &session{queue: q, tag: "outrigger-check"}
 	defer s.dialer.Cut()
 	defer s.dialer.Watch(ctx)()
-	if err := q.FirstHost(func(host string) error { return s.connect(ctx, host) }); err != nil {
-		return nil, fmt.Errorf("cannot connect to RabbitMQ: %w", err)
+	if err := s.connect(ctx); err != nil {
+		return nil, err
 	}
 	defer s.conn.Close()
 	channel, err := s.conn.Channel()

@@ -30,9 +30,8 @@ type publisher struct {
 func (q *queue) OpenPublisher(ctx context.Context) (source.Publisher, error) {
 	p := &publisher{session: &session{queue: q, tag: "outrigger-publisher"}}
 	defer p.dialer.Watch(ctx)()
-	if err := q.FirstHost(func(host string) error { return p.connect(ctx, host) }); err != nil {
-		p.dialer.Cut()
-		return nil, fmt.Errorf("cannot connect to RabbitMQ: %w", err)
+	if err := p.connect(ctx); err != nil {
+		return nil, err
 	}
 	if err := p.begin(); err != nil {
 		_ = p.Close(ctx) // only good manners; err is what matters

@@ -73,9 +73,8 @@ func New(rawURL string) (source.Source, error) {
 func (q *queue) Open(ctx context.Context, opts source.Options) (source.Session, error) {
 	s := &session{queue: q, warn: opts.Warn, tag: "outrigger-" + opts.Reader}
 	defer s.dialer.Watch(ctx)()
-	if err := q.FirstHost(func(host string) error { return s.connect(ctx, host) }); err != nil {
-		s.dialer.Cut()
-		return nil, fmt.Errorf("cannot connect to RabbitMQ: %w", err)
+	if err := s.connect(ctx); err != nil {
+		return nil, err
 	}
 	if err := s.consume(opts); err != nil {
 		_ = s.conn.Close() // only good manners; err is what matters
@@ -85,7 +84,15 @@ func (q *queue) Open(ctx context.Context, opts source.Options) (source.Session, 
 	return s, nil
 }
 
-func (s *session) connect(ctx context.Context, host string) error {
+func (s *session) connect(ctx context.Context) error {
+	if err := s.FirstHost(func(host string) error { return s.connectTo(ctx, host) }); err != nil {
+		s.dialer.Cut()
+		return fmt.Errorf("cannot connect to RabbitMQ: %w", err)
+	}
+	return nil
+}
+
+func (s *session) connectTo(ctx context.Context, host string) error {
 	config, err := s.TLS()
 	if err != nil {
 		return err

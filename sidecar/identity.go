@@ -24,8 +24,8 @@ func (s *Sidecar) ownerToken(ctx context.Context) (config.Secret, error) {
 	return access.OwnerToken(s.cfg.Store)
 }
 
-// identity has the reader's name as its one key. There is no value whose damage could lose it.
-const identity = "identity"
+// identity has the reader's name as its one key. Its value is never read, so damage to that loses nothing.
+const identity store.Table[struct{}] = "identity"
 
 // readerName returns the name by which brokers know this store. Its own
 // unacked messages come back to that name after a crash, so it lives in the store.
@@ -33,12 +33,12 @@ func (s *Sidecar) readerName(ctx context.Context) (string, error) {
 	if s.cfg.Database != "" {
 		return s.replicaName()
 	}
-	for record, err := range s.store.Records(ctx, identity, "") {
+	for record, err := range s.store.Records(ctx, string(identity), "") {
 		return record.Key, err
 	}
 	name := randomName()
 	// Nothing else writes yet, and a store that cannot write must fail the start, not stall it.
-	_, err := s.store.Commit(ctx, []store.Change{{Records: []store.Record{{Table: identity, Key: name, Value: []byte{}}}}})
+	_, err := s.store.Commit(ctx, []store.Change{{Records: []store.Record{identity.Put(name, &struct{}{})}}})
 	return name, err
 }
 

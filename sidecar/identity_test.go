@@ -18,7 +18,7 @@ func TestTheReaderKeepsItsNameThroughDamage(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for record := range s.store.Records(t.Context(), identity, "") {
+	for record := range s.store.Records(t.Context(), string(identity), "") {
 		record.Value = []byte("\xff")
 		if err := s.committer.Commit(t.Context(), store.Change{Records: []store.Record{record}}); err != nil {
 			t.Fatal(err)

@@ -13,16 +13,14 @@ func TestTheReaderKeepsItsNameThroughDamage(t *testing.T) {
 	if err := s.openStore(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	defer s.close()
+	t.Cleanup(func() { _ = s.close() })
 	first, err := s.readerName(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	for record := range s.store.Records(t.Context(), string(identity), "") {
-		record.Value = []byte("\xff")
-		if err := s.committer.Commit(t.Context(), store.Change{Records: []store.Record{record}}); err != nil {
-			t.Fatal(err)
-		}
+	damage := store.Record{Table: string(identity), Key: first, Value: []byte("\xff")}
+	if err := s.committer.Commit(t.Context(), store.Change{Records: []store.Record{damage}}); err != nil {
+		t.Fatal(err)
 	}
 	if again, err := s.readerName(t.Context()); again != first || err != nil {
 		t.Errorf("%s became %s (%v)", first, again, err)

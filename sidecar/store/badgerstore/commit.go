@@ -78,7 +78,7 @@ func (t *txn) commit() error {
 	}
 	// A failed commit may have left entries under its version, so no version is used twice.
 	t.s.lastVersion++
-	return t.out.CommitAt(t.s.lastVersion, nil)
+	return errors.Join(t.out.CommitAt(t.s.lastVersion, nil), t.s.log.syncError())
 }
 
 // full leaves half of a transaction for the last change and for finish.

@@ -114,7 +114,7 @@ func (r *remains) findEvent(guess message.Event) {
 	r.Event = message.Event{Key: message.EventKey(r.ID), Minted: true}
 	for item := range r.scan(named(eventKind, r.Route), nil) {
 		if entry, _ := item.ValueCopy(nil); ours(entry) {
-			r.Event = message.Event{Key: message.EventKey(idOf(item.Key())), BodyHash: binary.BigEndian.Uint64(entry)}
+			r.Event = message.Event{Key: eventOf(item.Key()), BodyHash: binary.BigEndian.Uint64(entry)}
 			return
 		}
 	}

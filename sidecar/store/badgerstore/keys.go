@@ -44,6 +44,10 @@ func eventKey(route string, key message.EventKey) []byte {
 	return append(named(eventKind, route), key[:]...)
 }
 
+func eventOf(key []byte) message.EventKey {
+	return message.EventKey(key[len(key)-len(message.EventKey{}):])
+}
+
 func letterKey(state message.State, id message.ID) []byte {
 	return append(named(letterKind, string(state)), id[:]...)
 }

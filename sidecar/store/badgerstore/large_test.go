@@ -18,10 +18,7 @@ type collectable struct {
 }
 
 func newCollectable(t *testing.T) collectable {
-	s, err := Open(Options{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := openIn(t, t.TempDir())
 	s.stop()
 	s.upkeep.Wait()
 	t.Cleanup(func() { _ = s.Close() })

@@ -37,12 +37,13 @@ func (s *Store) Lookup(_ context.Context, route string, events []*message.Event)
 }
 
 func (v view) seen(route string, e *message.Event, k *store.Known) error {
-	if e.Minted {
+	if e.Minted || v.s.sieve.rulesOut(e.Key) {
 		return nil
 	}
 	entry, err := v.raw(eventKey(route, e.Key))
 	switch {
 	case errors.Is(err, store.ErrNotFound):
+		v.s.sieve.missed()
 		return nil
 	case err != nil:
 		return err
@@ -60,5 +61,6 @@ func (t *txn) WriteEvent(route string, e *message.Event, letter message.ID, unti
 	if letter != (message.ID{}) {
 		entry = append(entry, letter[:]...)
 	}
+	t.s.sieve.add(e.Key)
 	t.setUntil(eventKey(route, e.Key), entry, until)
 }

@@ -98,7 +98,7 @@ func (s *Store) Finished(route string) iter.Seq2[store.Finished, error] {
 				yield(store.Finished{}, err)
 				return
 			}
-			event := message.Event{Key: message.EventKey(idOf(item.Key())), BodyHash: binary.BigEndian.Uint64(entry)}
+			event := message.Event{Key: eventOf(item.Key()), BodyHash: binary.BigEndian.Uint64(entry)}
 			if len(entry) == hashSize && !yield(store.Finished{Event: event, Until: expiryOf(item.ExpiresAt())}, nil) {
 				return
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 
+	"github.com/outrigger-sidecar/outrigger/sidecar/await"
 	"github.com/outrigger-sidecar/outrigger/sidecar/durable"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
@@ -39,6 +40,8 @@ type Store struct {
 	db     *badger.DB
 	disk   *disk
 	damage damage
+	sieve  sieve
+	log    *logger
 
 	// writing is held through a commit, and through upkeep that Badger cannot do beside one.
 	writing     sync.Mutex
@@ -96,16 +99,18 @@ func Open(opts Options) (*Store, error) {
 	if err := checkNotMoved(opts.Dir); err != nil && !opts.Moving {
 		return nil, err
 	}
-	db, err := badger.OpenManaged(tuned(dir, opts))
+	log := &logger{log: opts.Log}
+	tuning := tuned(dir, opts.EncryptionKey).WithLogger(log)
+	db, err := badger.OpenManaged(tuning)
 	// A kill can leave an empty log file. The failed attempt gives it its size, so another gets further.
 	for tries := 0; err != nil && tries < 3 && strings.Contains(err.Error(), "Create a new file"); tries++ {
-		db, err = badger.OpenManaged(tuned(dir, opts))
+		db, err = badger.OpenManaged(tuning)
 	}
 	if err != nil {
 		return nil, explain(opts.Dir, err)
 	}
 	s := &Store{
-		opts: opts, db: db, version: db.MaxVersion(), lastVersion: db.MaxVersion(), disk: d, damage: damage{found: map[string]bool{}},
+		opts: opts, db: db, log: log, version: db.MaxVersion(), lastVersion: db.MaxVersion(), disk: d, damage: damage{found: map[string]bool{}},
 		claims: map[message.ID]*message.Letter{}, cursors: cursors{}, readers: map[uint64]int{}, books: map[string]store.Books{},
 	}
 	if err := errors.Join(vital(s.load(), "the store's totals"), durable.SyncDir(opts.Dir)); err != nil {
@@ -113,18 +118,20 @@ func Open(opts Options) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
+	s.sieve.wanted = await.NewSignal()
+	s.sieve.patience.Store(minPatience)
+	s.upkeep.Go(func() { s.keepSieve(ctx) })
 	s.upkeep.Go(func() { s.disk.watch(ctx) })
 	s.upkeep.Go(func() { s.reclaim(ctx) })
 	return s, nil
 }
 
 // tuned trades Badger's server-sized defaults for a sidecar's memory.
-func tuned(dir string, opts Options) badger.Options {
+func tuned(dir string, encryptionKey []byte) badger.Options {
 	o := badger.DefaultOptions(dir).
 		WithSyncWrites(true).
 		WithDetectConflicts(false).
 		WithMetricsEnabled(false).
-		WithLogger(logger{opts.Log}).
 		// Badger keeps eight table builders, each of which starts at two tables' size and triples until a memtable fits.
 		// With these sizes that comes to 6 MiB each. The memtable also bounds a transaction, and so a store.Group.
 		WithMemTableSize(5 << 20).
@@ -142,9 +149,9 @@ func tuned(dir string, opts Options) badger.Options {
 		WithBlockCacheSize(0)
 	// A compaction builds several tables in memory at once, so tables that doubled with each level would make memory grow with the store.
 	o.TableSizeMultiplier = 1
-	if len(opts.EncryptionKey) > 0 {
+	if len(encryptionKey) > 0 {
 		// Badger panics on an encrypted store that lacks either cache.
-		o = o.WithEncryptionKey(opts.EncryptionKey).WithBlockCacheSize(8 << 20).WithIndexCacheSize(32 << 20)
+		o = o.WithEncryptionKey(encryptionKey).WithBlockCacheSize(8 << 20).WithIndexCacheSize(32 << 20)
 	}
 	return o
 }
@@ -185,16 +192,3 @@ func (s *Store) Close() error {
 	s.upkeep.Wait()
 	return s.db.Close()
 }
-
-// logger passes on only what Badger finds wrong.
-type logger struct{ log *slog.Logger }
-
-func (l logger) Errorf(format string, args ...any) {
-	l.log.Error("store error", "error", strings.TrimSpace(fmt.Sprintf(format, args...)))
-}
-
-func (l logger) Warningf(format string, args ...any) {
-	l.log.Debug("store warning", "warning", strings.TrimSpace(fmt.Sprintf(format, args...)))
-}
-func (logger) Infof(string, ...any)  {}
-func (logger) Debugf(string, ...any) {}

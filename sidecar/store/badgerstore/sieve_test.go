@@ -1,0 +1,104 @@
+package badgerstore
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/outrigger-sidecar/outrigger/sidecar/message"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+)
+
+func openIn(t *testing.T, dir string) *Store {
+	s, err := Open(Options{Dir: dir, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func numberedEvents(first, end int) (events []*message.Event) {
+	for n := first; n < end; n++ {
+		sum := sha256.Sum256(fmt.Append(nil, n))
+		events = append(events, &message.Event{Key: message.EventKey(sum[:])})
+	}
+	return events
+}
+
+func finishEvents(t *testing.T, s *Store, events []*message.Event) {
+	var changes []store.Change
+	for _, e := range events {
+		changes = append(changes, store.Change{Route: "r", Received: 1, Done: e, Remember: time.Now().Add(time.Hour)})
+	}
+	if n, err := s.Commit(t.Context(), changes); n != len(changes) {
+		t.Errorf("%d of %d were written: %v", n, len(changes), err)
+	}
+}
+
+func countSeen(t *testing.T, s *Store, events []*message.Event) (seen int) {
+	known, err := s.Lookup(t.Context(), "r", events)
+	if err != nil {
+		t.Error(err)
+	}
+	for _, k := range known {
+		if k.Seen {
+			seen++
+		}
+	}
+	return seen
+}
+
+func TestTheSieveIsBuiltFromTheLedgerOnceSearchesAreCommon(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, done, unseen := t.TempDir(), numberedEvents(0, 500), numberedEvents(500, 500+minPatience)
+		s := openIn(t, dir)
+		finishEvents(t, s, done)
+		_ = s.Close()
+		s = openIn(t, dir)
+		defer s.Close()
+
+		countSeen(t, s, unseen[1:])
+		if synctest.Wait(); s.sieve.built.Load() != nil {
+			t.Error("a quiet store holds a sieve")
+		}
+		countSeen(t, s, unseen[:1])
+		synctest.Wait()
+		before := s.sieve.patience.Load()
+		if seen := countSeen(t, s, unseen); seen != 0 || before-s.sieve.patience.Load() > 10 {
+			t.Errorf("%d new events were seen, and %d searched for", seen, before-s.sieve.patience.Load())
+		}
+		if seen := countSeen(t, s, done); seen != len(done) {
+			t.Errorf("%d of %d finished events were seen", seen, len(done))
+		}
+	})
+}
+
+func TestNoEventIsForgottenWhileTheSieveIsRebuilt(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	defer s.Close()
+	finishEvents(t, s, numberedEvents(0, 3000))
+	finished := make(chan struct{})
+	var builds sync.WaitGroup
+	defer builds.Wait()
+	defer close(finished)
+	builds.Go(func() {
+		for {
+			select {
+			case <-finished:
+				return
+			default:
+				s.buildSieve(t.Context())
+			}
+		}
+	})
+	for end := 3001; end < 3200; end++ {
+		finishEvents(t, s, numberedEvents(end-1, end))
+		if seen := countSeen(t, s, numberedEvents(3000, end)); seen != end-3000 {
+			t.Fatalf("%d of %d finished events were seen", seen, end-3000)
+		}
+	}
+}

@@ -45,7 +45,8 @@ func newMatrix() *cobra.Command {
   inbox          events posted over HTTP, with no broker; Bento stores nothing
   storm-…        half or all of the events fail once, and are retried after 10 ms
 
-A peer may hold as many unacked messages, and bytes, as Outrigger. No peer is
+A peer may hold four times the concurrency unacked, and as many bytes as Outrigger.
+Outrigger holds as many, or twice that while they pass within 100 ms. No peer is
 built for SQS or Pub/Sub: there Outrigger runs the standard cell alone, with a
 tenth of the events, and the emulator sets the pace.
 

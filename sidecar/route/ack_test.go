@@ -2,6 +2,8 @@ package route_test
 
 import (
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -89,4 +91,43 @@ func TestASlowConsumerOutlastsNoAckLimitAndDrainsNoBacklog(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Other replicas should get what a slow consumer cannot take soon.
+func TestOnlyAQuickConsumerGetsAWiderWindow(t *testing.T) {
+	scenario(t, "concurrency: 4", func(r *rig) {
+		r.script(func(c call) message.Outcome {
+			if c.id >= 200 {
+				time.Sleep(time.Second)
+			}
+			return ok
+		})
+		held := func() int64 { s := r.route.Status(); return s.Books.Received + s.InFlight - s.Books.Done }
+		r.send(0, 1000)
+		if r.pass(time.Second / 2); held() <= 7*4 || held() > 8*4 {
+			t.Errorf("after quick calls it holds %d", held())
+		}
+		if r.pass(20 * time.Second); held() > 4*4 {
+			t.Errorf("after slow calls it holds %d", held())
+		}
+	})
+}
+
+func TestABacklogIsSyncedInBatchesWithoutWaiting(t *testing.T) {
+	for _, concurrency := range []int{1, 2, 16} {
+		t.Run(fmt.Sprint(concurrency), func(t *testing.T) {
+			scenario(t, fmt.Sprint("concurrency: ", concurrency), func(r *rig) {
+				var commits atomic.Int64
+				r.store.mu.Lock()
+				r.store.committed = func() { commits.Add(1) }
+				r.store.mu.Unlock()
+				r.send(0, 960)
+				r.pass(12 * time.Millisecond)
+				r.expect(960, 0, 0)
+				if most := int64(960/max(concurrency, 4) + 10); commits.Load() > most {
+					t.Errorf("%d syncs, want at most %d", commits.Load(), most)
+				}
+			})
+		})
+	}
 }

@@ -24,6 +24,10 @@ type intake struct {
 	bytes          int64
 	// received is what the books will say once all that has arrived is synced.
 	received int64
+	// brisk says that the last window's worth of messages passed within briskLap. The next lap began at lap, and has seen passed.
+	brisk  bool
+	lap    time.Time
+	passed int
 	// past sums up the earlier feeds.
 	past source.Status
 }
@@ -66,7 +70,7 @@ func (r *Route) openFeed() *source.Feed {
 	if r.await(r.ctx, func() bool { return r.wantsIntake() && r.intake.resident <= r.window/2 }) != nil {
 		return nil
 	}
-	r.intake.closing, r.intake.handBack = false, false
+	r.intake.closing, r.intake.handBack, r.intake.brisk = false, false, false
 	r.intake.feed = source.NewFeed(r.source, source.Options{
 		Window:  r.window,
 		Reader:  r.reader,
@@ -83,13 +87,34 @@ func (r *Route) awaitRoom() int {
 	in := &r.intake
 	_ = r.await(r.ctx, func() bool {
 		starved := r.work.live.Len() == 0 && r.work.running < r.cfg.Concurrency && r.work.unrecorded == r.work.running
-		room := r.window - in.resident
+		room := r.room()
 		return in.closing || in.bytes < maxBytes && (room >= r.window/4 || room > 0 && starved)
 	})
 	if in.closing {
 		return r.window
 	}
-	return max(1, r.window-in.resident)
+	return max(1, r.room())
+}
+
+func (r *Route) room() int {
+	if r.intake.brisk {
+		return 2*r.window - r.intake.resident
+	}
+	return r.window - r.intake.resident
+}
+
+// briskLap is a wait that no message minds, and that other replicas could not shorten by much.
+const briskLap = 100 * time.Millisecond
+
+// pace doubles the window while messages pass so quickly that one cannot cover both a sync and the broker's answer.
+func (r *Route) pace(acked int) {
+	in := &r.intake
+	if in.passed += acked; in.passed < r.window || in.feed == nil {
+		return
+	}
+	now := time.Now()
+	in.brisk, in.lap, in.passed = now.Sub(in.lap) < briskLap, now, 0
+	in.feed.Widen(in.brisk)
 }
 
 func (r *Route) closeFeed(feed *source.Feed) {

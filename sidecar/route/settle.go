@@ -80,15 +80,33 @@ func (r *Route) submit(j *job, change store.Change) {
 	if j.live && !j.counted {
 		change.Received, j.counted = 1, true
 	}
-	// While nothing waits for the sync, a bigger batch is worth a short wait. Some brokers hold a key's next message until the ack.
-	awaited := r.isInbox() || len(r.lanes[j.orderKey()]) > 1 || j.orderKey() != "" && r.work.running == 0
-	change.Lazy = change.Lazy || j.live && !awaited && r.work.unrecorded < r.window/2
 	j.unsynced++
+	r.work.unsynced++
+	change.Lazy = change.Lazy || !r.awaited(j) && !r.batchIsFull()
 	r.committer.Submit(change, j)
 	for _, twin := range j.copies {
 		r.dropDuplicate(twin)
 	}
 	j.copies = nil
+}
+
+// awaited says whether something waits for the sync of a job's change. If not, a bigger batch is worth a short wait.
+func (r *Route) awaited(j *job) bool {
+	key := j.orderKey()
+	if !j.live {
+		return j.replay != nil || key != ""
+	}
+	// Some brokers hold a key's next message until the ack.
+	return r.isInbox() || len(r.lanes[key]) > 1 || key != "" && r.work.running == 0
+}
+
+// batchIsFull says so once between two syncs. Of the calls that may be unrecorded, those that have ended make two
+// batches: one gathers while the other is synced. A single worker does best to fill its share and then wait.
+func (r *Route) batchIsFull() bool {
+	w := &r.work
+	full := !w.hurried && w.unsynced >= max(3*r.cfg.Concurrency/2, 4)
+	w.hurried = w.hurried || full
+	return full
 }
 
 // fail applies the retry policy.

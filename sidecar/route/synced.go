@@ -46,6 +46,7 @@ func (r *Route) finishSynced() {
 	defer r.admitting.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.work.unsynced, r.work.hurried = r.work.unsynced-len(jobs), false
 	for _, j := range jobs {
 		if j.owed {
 			j.owed = false
@@ -63,6 +64,7 @@ func (r *Route) finishSynced() {
 		r.intake.feed.Ack(s.receipts...)
 	}
 	r.intake.owed -= len(s.receipts)
+	r.pace(len(s.receipts))
 	r.reviewIntake()
 	r.dispatch()
 }

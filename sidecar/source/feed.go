@@ -39,6 +39,7 @@ type Feed struct {
 	link    *link      // nil while disconnected
 	buffer  []Delivery // all from link
 	drained bool       // nothing more will join buffer
+	wide    bool
 	status  Status
 	warned  map[string]time.Time
 }
@@ -108,6 +109,13 @@ func (f *Feed) Ack(receipts ...Receipt) {
 		l.acked.Raise()
 		l.freed.Raise()
 	}
+}
+
+// Widen lets the feed hold twice its window, or only the one again. A broker that pushes keeps to the one.
+func (f *Feed) Widen(wide bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.wide = wide
 }
 
 // Stop asks the broker for no more, without waiting. Receive returns what was

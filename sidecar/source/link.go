@@ -170,6 +170,9 @@ func (f *Feed) awaitRoom(ctx context.Context, l *link) (int, error) {
 	for enough := max(l.window/4, 1); ; {
 		f.mu.Lock()
 		room, stopping := l.window-len(l.held), f.stopping.Err() != nil
+		if f.wide {
+			room = min(room+l.window, l.window)
+		}
 		// After a stop, all that can come is already on its way.
 		if !stopping {
 			room = min(room, l.fits())

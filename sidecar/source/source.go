@@ -23,7 +23,7 @@ const MaxBytes = 64 << 20
 
 // Options is what a route asks of its source.
 type Options struct {
-	// Window is the most messages that the route holds unacked.
+	// Window is the most messages that Receive is asked for, and that the route holds unacked unless it widens its Feed.
 	Window int
 	// Reader names this store's reader. It survives restarts, and no two replicas share it.
 	Reader string

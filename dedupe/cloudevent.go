@@ -32,7 +32,9 @@ func readCloudEvent(m *message.Message) cloudEvent {
 	rest := body
 	gjson.Parse(body[:min(len(body), headSize)]).ForEach(func(key, value gjson.Result) bool {
 		if value.Type == gjson.JSON {
-			rest = body[value.Index:]
+			if rest = body[value.Index:]; key.Str == "data" && isAllData(rest) {
+				rest = ""
+			}
 		}
 		return value.Type != gjson.JSON && ce.take(key, value)
 	})
@@ -48,6 +50,14 @@ func readCloudEvent(m *message.Message) cloudEvent {
 
 // headSize is where the search for the start of an event's data ends.
 const headSize = 512
+
+// isAllData says that the rest of a large event, from its data on, holds no attribute. Only the data may be an
+// object or an array, so an event that ends with one ends with its data. A small event is searched all the same.
+func isAllData(rest string) bool {
+	const small = 16 << 10
+	last := strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(rest), "}"))
+	return len(rest) > small && (strings.HasSuffix(last, "}") || strings.HasSuffix(last, "]"))
+}
 
 var attributes = [...]string{"specversion", "source", "id", "type", "time", "traceparent"}
 

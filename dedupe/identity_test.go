@@ -101,7 +101,9 @@ func TestOnlyAConfiguredOrderKeyCanBeMissing(t *testing.T) {
 func TestACloudEventIsTheSameWhereverItsAttributesStand(t *testing.T) {
 	identifier := dedupe.NewIdentifier(config.Fields{})
 	rapid.Check(t, func(t *rapid.T) {
-		padding := rapid.Custom(func(t *rapid.T) string { return strings.Repeat("x", rapid.IntRange(0, 600).Draw(t, "size")) })
+		padding := rapid.Custom(func(t *rapid.T) string {
+			return strings.Repeat("x", rapid.OneOf(rapid.IntRange(0, 600), rapid.Just(20_000)).Draw(t, "size"))
+		})
 		inner := rapid.SampledFrom([]string{"", `"id":"no","type":"no","time":"2020-01-01T00:00:00Z",`}).Draw(t, "inner")
 		members := rapid.Permutation([]string{
 			`"specversion":"1.0"`, `"source":"/shop"`, `"id":12345678`, `"type":"paid"`, `"time":"2026-03-04T05:06:07Z"`,

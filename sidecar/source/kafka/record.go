@@ -3,7 +3,8 @@ package kafka
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
+	"encoding/hex"
+	"strconv"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -41,7 +42,10 @@ func position(r *kgo.Record, topic topicID) string {
 	var buf [320]byte
 	origin := binary.BigEndian.AppendUint32(append(buf[:0], topic[:]...), uint32(r.LeaderEpoch))
 	origin = append(binary.BigEndian.AppendUint64(origin, uint64(r.Timestamp.UnixMilli())), r.Topic...)
-	return fmt.Sprintf("%d-%d.%016x", r.Partition, r.Offset, xxhash.Sum64(origin))
+	var hash [8]byte
+	binary.BigEndian.PutUint64(hash[:], xxhash.Sum64(origin))
+	text := append(strconv.AppendInt(buf[:0], int64(r.Partition), 10), '-')
+	return string(hex.AppendEncode(append(strconv.AppendInt(text, r.Offset, 10), '.'), hash[:]))
 }
 
 func encode(m *message.Message) *kgo.Record {

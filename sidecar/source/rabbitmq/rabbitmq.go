@@ -138,6 +138,8 @@ func (s *session) consume(opts source.Options) (err error) {
 	if err := s.refuseStream(); err != nil {
 		return err
 	}
+	// From here on this only caps the room that the client makes for a body, past which it copies the body again and again as it grows.
+	s.conn.Config.FrameSize = source.MaxBytes
 	if s.channel, err = s.conn.Channel(); err != nil {
 		return err
 	}

@@ -90,10 +90,17 @@ func (s *session) Receive(ctx context.Context, limit int) ([]source.Delivery, er
 	n := min(limit, len(s.ready))
 	batch := s.ready[:n:n]
 	s.ready = s.ready[n:]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range batch {
+		r := s.held[batch[i].Receipt.Tag]
+		r.ahead = false
+		s.held[batch[i].Receipt.Tag] = r
+	}
 	return batch, nil
 }
 
-// startPolls asks for no more than the window has room for, so that all that comes is renewed.
+// startPolls asks for no more than the window has room for.
 func (s *session) startPolls(least int) {
 	select {
 	case <-s.stopped:
@@ -144,7 +151,7 @@ func (s *session) poll(n int) ([]source.Delivery, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := range batch {
-		r := receipt{handle: aws.ToString(got.Messages[i].ReceiptHandle)}
+		r := receipt{handle: aws.ToString(got.Messages[i].ReceiptHandle), ahead: true}
 		if s.OrdersByKey() {
 			r.group = batch[i].Message.Key
 		}

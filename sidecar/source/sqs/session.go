@@ -36,7 +36,11 @@ type session struct {
 	acked []string
 }
 
-type receipt struct{ handle, group string }
+type receipt struct {
+	handle, group string
+	// ahead says that Receive has not yet returned it, so the feed cannot ask for its renewal.
+	ahead bool
+}
 
 func (q *queue) Open(ctx context.Context, opts source.Options) (source.Session, error) {
 	c, err := q.connect(ctx)
@@ -119,6 +123,11 @@ func (s *session) Renew(ctx context.Context, tags []source.Tag) error {
 	handles := make([]string, len(tags))
 	for i, tag := range tags {
 		handles[i] = s.held[tag].handle
+	}
+	for _, r := range s.held {
+		if r.ahead {
+			handles = append(handles, r.handle)
+		}
 	}
 	s.mu.Unlock()
 	if err := s.hide(ctx, handles, s.lease); err != nil {

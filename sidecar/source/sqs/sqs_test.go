@@ -161,6 +161,21 @@ func TestLargeMessagesAreNotFetchedFarAhead(t *testing.T) {
 	}
 }
 
+// The feed asks for no more while it holds its fill of bytes, and knows only of what it was given.
+func TestMessagesPolledAheadAreRenewed(t *testing.T) {
+	r := newRig(t, brokertest.SQS, nil)
+	sourcetest.Must(t, r.publish(sourcetest.Numbered(0, 5)...))
+	session, err := r.src.Open(t.Context(), source.Options{Window: 100, Warn: func(source.Warning) {}})
+	sourcetest.Must(t, err)
+	_, err = session.Receive(t.Context(), 2)
+	sourcetest.Must(t, err)
+	sourcetest.Must(t, session.Renew(t.Context(), nil))
+	if renewals := r.made("ChangeMessageVisibilityBatch"); len(renewals) != 1 || len(renewals[0].Entries) != 3 {
+		t.Errorf("got %+v; want one call, for the 3 that were not handed over", renewals)
+	}
+	sourcetest.Must(t, session.Close(t.Context(), nil))
+}
+
 func TestAnIdleQueueHasOnePoll(t *testing.T) {
 	r := newRig(t, brokertest.SQS, nil)
 	reader := r.read(512)

@@ -26,6 +26,9 @@ func (s *session) sweep(ctx context.Context) error {
 		most = math.MaxInt
 	}
 	s.sweepAt = time.Now().Add(sweepEvery)
+	if err := s.forgetDeparted(ctx); err != nil {
+		return err
+	}
 	for claimed := 0; claimed < most; {
 		reply, err := s.reader.Do(ctx, s.reader.B().Xautoclaim().Key(s.key).Group(s.group).Consumer(s.consumer).
 			MinIdleTime(millis(s.claimAfter)).Start(s.sweepFrom).Count(int64(s.opts.Window)).Justid().Build()).ToArray()

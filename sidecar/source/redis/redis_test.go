@@ -91,6 +91,41 @@ func TestTrimmedEntriesAreReported(t *testing.T) {
 	}
 }
 
+func TestDepartedReplicasLeaveTheGroup(t *testing.T) {
+	t.Parallel()
+	q := brokertest.TestQueue(t, brokertest.Redis)
+	sourcetest.Must(t, q.Publish(t.Context(), sourcetest.Numbered(0, 2)))
+	do(t, q.Server, "XGROUP", "CREATE", q.Name, q.Group, "0")
+	for _, name := range []string{"outrigger-gone", "outrigger-epoch-1", "theirs"} {
+		do(t, q.Server, "XGROUP", "CREATECONSUMER", q.Name, q.Group, name)
+	}
+	c, err := q.Server.RedisClient()
+	sourcetest.Must(t, err)
+	defer c.Close()
+	// A window of one takes over only one of its entries, so it still has the other.
+	do(t, q.Server, "XREADGROUP", "GROUP", q.Group, "outrigger-busy", "STREAMS", q.Name, ">")
+	r := read(t, sourcetest.With(q.URL(), "claim_after", "1s"), source.Options{Reader: "live", Window: 1})
+	var names []string
+	r.Await("the departed consumer to go", func(source.Status) bool {
+		consumers, err := c.Do(t.Context(), c.B().XinfoConsumers().Key(q.Name).Group(q.Group).Build()).ToArray()
+		sourcetest.Must(t, err)
+		names = nil
+		for _, consumer := range consumers {
+			info, _ := consumer.AsMap()
+			cell := info["name"]
+			name, _ := cell.ToString()
+			names = append(names, name)
+		}
+		return !slices.Contains(names, "outrigger-gone")
+	})
+	for _, name := range []string{"outrigger-busy", "outrigger-epoch-1", "theirs"} {
+		if !slices.Contains(names, name) {
+			t.Errorf("%s was deleted", name)
+		}
+	}
+	sourcetest.ExpectNumbers(t, r.Consume(2), 0, 2)
+}
+
 func TestPositionsOfChosenIDs(t *testing.T) {
 	t.Parallel()
 	q := brokertest.TestQueue(t, brokertest.Redis)

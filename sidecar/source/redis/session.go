@@ -21,6 +21,8 @@ const (
 	replyTimeout = time.Minute
 	// longestLease keeps renewals frequent enough to notice a lost connection.
 	longestLease = 8 * time.Second
+
+	consumerPrefix = "outrigger-"
 )
 
 type session struct {
@@ -36,6 +38,7 @@ type session struct {
 	skip      map[string]bool // the IDs that were held when history began
 	sweepFrom string
 	sweepAt   time.Time
+	forgetAt  time.Time
 	waryUntil time.Time // zero once no read of an earlier session can still be open
 	last      string    // the ID last delivered
 	decoder   decoder
@@ -51,7 +54,7 @@ func newSession(s *stream, opts source.Options) *session {
 		waryUntil = time.Now().Add(sweepEvery + time.Second)
 	}
 	return &session{
-		stream: s, opts: opts, consumer: "outrigger-" + opts.Reader,
+		stream: s, opts: opts, consumer: consumerPrefix + opts.Reader,
 		reader: &client{}, control: &client{},
 		history: "0", sweepFrom: "0-0", last: "0", waryUntil: waryUntil,
 		held: map[source.Tag]string{},

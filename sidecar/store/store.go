@@ -45,7 +45,7 @@ type Queue interface {
 // Reader is the part of a Store that changes nothing. It sees only what is synced.
 type Reader interface {
 	Contents
-	// Letters yields the matching letters, oldest first, without their stories.
+	// Letters yields the matching letters, oldest first, without their stories. It passes over damaged ones, which Space counts.
 	Letters(ctx context.Context, sel Selection) iter.Seq2[message.Letter, error]
 	// Lane returns up to limit of the letters that hold an order key, in their order, starting at from.
 	Lane(ctx context.Context, route, orderKey string, from message.ID, limit int) ([]message.ID, error)
@@ -60,7 +60,7 @@ type Reader interface {
 	Oldest(ctx context.Context, route string, class message.Class) (message.ID, error)
 	// Record returns a record's value, or ErrNotFound.
 	Record(ctx context.Context, table, key string) ([]byte, error)
-	// Records yields a table's records whose keys start with prefix, in key order.
+	// Records yields a table's records whose keys start with prefix, in key order. It goes on after ErrDamaged, which comes with the key.
 	// An encrypted database hides the keys of some tables, and their order with them: see pgstore's layouts.
 	Records(ctx context.Context, table, prefix string) iter.Seq2[Record, error]
 	// Log yields the audit log's entries after a sequence number.
@@ -92,7 +92,7 @@ type DueQuery struct {
 	SkipShelved bool
 }
 
-// Space is the room on the store's volume, in bytes. A database tells only what is Used.
+// Space is the room on the store's volume, in bytes. A database tells only what is Used and Damaged.
 type Space struct {
 	Free  int64
 	Used  int64

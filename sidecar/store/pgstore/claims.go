@@ -75,10 +75,8 @@ func (s *Store) hold(rows []letterRow, c claim) []message.Letter {
 	letters := make([]message.Letter, 0, len(rows))
 	for _, row := range rows {
 		l, err := s.letter(&row)
-		if err != nil {
-			// Its claim is never released, which sets it aside without losing what is left of it.
-			s.opts.Log.Error("a letter's record is damaged, and is set aside", "letter", message.ID(row.ID.Bytes))
-			continue
+		if s.setAside(err, "letters", row.ID) {
+			continue // Its claim is never released, which keeps what is left of it.
 		}
 		c.letter, letters = &l, append(letters, l)
 		s.claims.put(l.ID, c)

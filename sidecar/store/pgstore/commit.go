@@ -187,27 +187,25 @@ func (t *txn) addReads(q *statements) {
 			[]any{&id, &state, &survivor, &slot}, func() error {
 				read := laneRead{survivor: survivor.Bytes, slot: slot}
 				err := store.Decode(state, &read.Lane)
+				if err != nil {
+					return fmt.Errorf("row %s of lanes: %w", id, err)
+				}
 				t.lanes[id.Bytes] = read
-				return damaged("lanes", id, err)
+				return nil
 			})
 	}
 	if len(t.causeIDs) > 0 {
 		t.causes = map[message.ID]store.Cause{}
 		each(q.add("SELECT * FROM outrigger.read_causes($1)", columnOf(slices.Collect(maps.Keys(t.causeIDs)))), []any{&id, &state}, func() error {
 			var c store.Cause
-			err := t.s.sealer.decode(state, &c)
-			t.causes[id.Bytes] = c
-			return damaged("causes", id, err)
+			// Totals for people to read must not stop every commit, so damaged ones start again.
+			if !t.s.setAside(t.s.sealer.decode(state, &c), "causes", id) {
+				t.causes[id.Bytes] = c
+			}
+			return nil
 		})
 	}
 	if t.log {
 		readHead(q, "FOR UPDATE", &t.head)
 	}
-}
-
-func damaged(table string, id pgtype.UUID, err error) error {
-	if err != nil {
-		return fmt.Errorf("row %s of %s: %w", id, table, err)
-	}
-	return nil
 }

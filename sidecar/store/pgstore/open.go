@@ -46,6 +46,7 @@ type Store struct {
 	lease  lease
 	claims claims
 	totals totals
+	damage damage
 	used   atomic.Int64
 
 	// writing is held through a commit. commits counts those made, and unsure is one whose answer was lost.

@@ -65,11 +65,16 @@ func (s *Store) Oldest(ctx context.Context, route string, class message.Class) (
 }
 
 // Causes implements store.Reader.
-func (s *Store) Causes(ctx context.Context) ([]store.Cause, error) {
-	rows, err := s.db.list[struct{ State []byte }](ctx, "SELECT state FROM outrigger.causes ORDER BY id")
-	causes := make([]store.Cause, len(rows))
-	for i, row := range rows {
-		err = errors.Join(err, s.sealer.decode(row.State, &causes[i]))
+func (s *Store) Causes(ctx context.Context) (causes []store.Cause, err error) {
+	rows, err := s.db.list[struct {
+		ID    pgtype.UUID
+		State []byte
+	}](ctx, "SELECT id, state FROM outrigger.causes ORDER BY id")
+	for _, row := range rows {
+		var c store.Cause
+		if !s.setAside(s.sealer.decode(row.State, &c), "causes", row.ID) {
+			causes = append(causes, c)
+		}
 	}
 	return causes, err
 }
@@ -130,7 +135,7 @@ func (s *Store) Log(ctx context.Context, after uint64) iter.Seq2[store.LogEntry,
 }
 
 // paged yields a query's rows a page at a time, so that a slow reader holds neither a connection nor a snapshot.
-// decode moves the query on. Pages start small, since many readers want only the first few.
+// decode moves the query on, even past a damaged row. Pages start small, since many readers want only the first few.
 func paged[Row, T any](yield func(T, error) bool, most int, page func(limit int) ([]Row, error), decode func(*Row) (T, error)) {
 	for limit := 32; ; limit = min(4*limit, most) {
 		rows, err := page(limit)
@@ -139,7 +144,7 @@ func paged[Row, T any](yield func(T, error) bool, most int, page func(limit int)
 			return
 		}
 		for i := range rows {
-			if item, err := decode(&rows[i]); !yield(item, err) || err != nil {
+			if !yield(decode(&rows[i])) {
 				return
 			}
 		}

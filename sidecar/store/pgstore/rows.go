@@ -129,7 +129,7 @@ func (t *txn) addCauses(q *statements) {
 	var states [][]byte
 	for id, c := range t.rows.causes {
 		var state []byte
-		if c.Count != 0 {
+		if c.Count > 0 {
 			state = t.s.sealer.encode(c)
 		}
 		ids, states = append(ids, cell(id)), append(states, state)

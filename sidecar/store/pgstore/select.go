@@ -107,7 +107,9 @@ func (s *Store) page(ctx context.Context, q search, after message.ID, limit int)
 func (s *Store) Letters(ctx context.Context, sel store.Selection) iter.Seq2[message.Letter, error] {
 	return func(yield func(message.Letter, error) bool) {
 		q, after := s.searchOf(&sel), sel.After
-		matching := func(l message.Letter, err error) bool { return err == nil && !sel.Match(&l) || yield(l, err) }
+		matching := func(l message.Letter, err error) bool {
+			return s.setAside(err, "letters", cell(after)) || err == nil && !sel.Match(&l) || yield(l, err)
+		}
 		paged(matching, 2048, func(limit int) ([]letterRow, error) {
 			return s.page(ctx, q, after, limit)
 		}, func(row *letterRow) (message.Letter, error) {

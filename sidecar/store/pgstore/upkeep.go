@@ -35,7 +35,9 @@ func (s *Store) upkeep(ctx context.Context) {
 }
 
 // Space implements store.Store.
-func (s *Store) Space() store.Space { return store.Space{Used: s.used.Load()} }
+func (s *Store) Space() store.Space {
+	return store.Space{Used: s.used.Load(), Damaged: int(s.damage.count.Load())}
+}
 
 // Tidy deletes what has expired, and frees the room of the rows that come and go fastest.
 func (s *Store) Tidy(ctx context.Context) error {

@@ -1,0 +1,63 @@
+package pgstore_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/outrigger-sidecar/outrigger/sidecar/message"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store/pgtest"
+)
+
+func TestADamagedRowHidesNoOther(t *testing.T) {
+	t.Parallel()
+	opts, schema := options(t)
+	opts.EncryptionKey = make([]byte, 32)
+	r, ctx := open(t, opts), t.Context()
+	const notes store.Table[int] = "notes"
+	bury := func(cause int) {
+		c := r.waiting(event(""))
+		c.Letter.Failure = message.Failure{Class: message.Poison, Cause: fmt.Sprint(cause)}
+		c.Letter.Enter(message.Dead, time.Now())
+		c.Records = []store.Record{notes.Put(fmt.Sprint(cause), &cause)}
+		r.commit(c)
+	}
+	for cause := range 3 {
+		bury(cause)
+	}
+	for _, rot := range []string{
+		`UPDATE %[1]s.records SET value = 'rot' WHERE key = (SELECT key FROM %[1]s.records ORDER BY key LIMIT 1)`,
+		`UPDATE %[1]s.letters SET record = 'rot' WHERE id = (SELECT id FROM %[1]s.letters ORDER BY id LIMIT 1)`,
+		`UPDATE %[1]s.causes SET state = 'rot' WHERE id = (SELECT id FROM %[1]s.causes ORDER BY id LIMIT 1)`,
+	} {
+		must(0, pgtest.Shared(t).Exec(ctx, fmt.Sprintf(rot, schema)))(t)
+	}
+
+	var sound, damaged, letters int
+	for _, err := range notes.All(ctx, r, "") {
+		if errors.Is(err, store.ErrDamaged) {
+			damaged++
+		} else {
+			sound += must(1, err)(t)
+		}
+	}
+	if sound != 2 || damaged != 1 {
+		t.Errorf("%d records are sound, and %d damaged", sound, damaged)
+	}
+	for _, err := range r.Letters(ctx, store.Selection{}) {
+		if letters++; err != nil {
+			t.Error(err)
+		}
+	}
+	if causes, err := r.Causes(ctx); letters != 2 || len(causes) != 2 || err != nil || r.Space().Damaged != 2 {
+		t.Errorf("%d letters and %d causes are listed, and %d rows reported: %v", letters, len(causes), r.Space().Damaged, err)
+	}
+	for cause := range 3 {
+		bury(cause)
+	}
+	if causes := must(r.Causes(ctx))(t); len(causes) != 3 {
+		t.Errorf("there are %d causes, so the damaged one did not start again", len(causes))
+	}
+}

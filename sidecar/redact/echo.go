@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -65,7 +66,7 @@ func hashOpening[Text string | []byte](s Text) uint32 {
 // find masks the echoes of one value.
 func (e *echoes) find(value string) {
 	e.count++ // no run crosses from one value to the next
-	e.folded = e.folded[:0]
+	e.folded = slices.Grow(e.folded[:0], len(value))
 	words, latest := 0, 0
 	for at := 0; ; words++ {
 		var start int

@@ -48,7 +48,7 @@ func unescapeOnce(s string) string {
 		}
 		s = s[n:]
 	}
-	return string(b)
+	return textOf(b)
 }
 
 func hexAfter(s, prefix string, digits int) (rune, bool) {

@@ -84,18 +84,18 @@ func (p *Policy) body(m *message.Message) []byte {
 		if at, broken := BreaksAt(m.Body); broken {
 			return fmt.Appendf(nil, "<%d bytes that are not valid JSON: it breaks at byte %d>", len(m.Body), at)
 		}
-		return []byte(p.Value(nil, gjson.Parse(text)))
+		return p.appendShape(nil, nil, bytesOf(text))
 	case !utf8.Valid(m.Body) || bytes.IndexByte(m.Body, 0) >= 0:
 		return fmt.Appendf(nil, "<%d bytes of binary data>", len(m.Body))
-	case strings.HasPrefix(strings.ToLower(m.ContentType), "application/x-www-form-urlencoded") && looksLikeForm(string(m.Body)):
-		return p.form(string(m.Body))
+	case strings.HasPrefix(strings.ToLower(m.ContentType), "application/x-www-form-urlencoded") && looksLikeForm(textOf(m.Body)):
+		return p.form(textOf(m.Body))
 	}
 	return fmt.Appendf(nil, "<%d bytes of text that is not a JSON object or array>", len(m.Body))
 }
 
 // BreaksAt says where a body stops being one JSON value, if it does.
 func BreaksAt(body []byte) (offset int64, broken bool) {
-	d := jsontext.NewDecoder(bytes.NewBuffer(field.TrimBOM(body)), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	d := decoderOf(field.TrimBOM(body))
 	_, err := d.ReadValue()
 	end := d.InputOffset()
 	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
@@ -105,12 +105,19 @@ func BreaksAt(body []byte) (offset int64, broken bool) {
 	return end, err != nil || !errors.Is(more, io.EOF)
 }
 
+// decoderOf reads JSON in place.
+func decoderOf(text []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
 // A shape is for reading, so it leaves out the rest of what is long or deep.
 const (
 	maxItems = 20
 	maxKeys  = 200
 	maxDepth = 16
 	maxShape = 64 << 10
+	// maxSafe is the longest value that is shown, even if it is safe.
+	maxSafe = 1 << 20
 )
 
 func (p *Policy) form(text string) []byte {
@@ -124,7 +131,7 @@ func (p *Policy) form(text string) []byte {
 		switch name, _ := url.QueryUnescape(escaped); {
 		case !paired:
 			pair = Mask
-		case !p.Safe([]string{name}):
+		case !p.Safe([]string{name}) || len(pair) > maxSafe:
 			pair = Key(name) + "=" + Mask
 		}
 		pairs = append(pairs, pair)
@@ -134,58 +141,66 @@ func (p *Policy) form(text string) []byte {
 
 // Value returns the JSON at a path in a body, with each value that is not safe replaced by its type.
 func (p *Policy) Value(path []string, v gjson.Result) string {
-	return string(p.appendShape(nil, slices.Clip(path), v))
+	return string(p.appendShape(nil, slices.Clip(path), bytesOf(v.Raw)))
 }
 
-func (p *Policy) appendShape(b []byte, path []string, v gjson.Result) []byte {
+// appendShape leaves gjson out of the values, since that would unescape each string.
+func (p *Policy) appendShape(b []byte, path []string, v jsontext.Value) []byte {
+	kind := v.Kind()
 	switch {
-	case p.Safe(path), v.Type == gjson.Null:
-		return append(b, strings.TrimSpace(v.Raw)...)
-	case v.Type == gjson.String:
+	case p.Safe(path) && len(v) <= maxSafe, kind == 'n', len(v) == 0:
+		return append(b, bytes.TrimSpace(v)...)
+	case kind == '"':
 		return append(b, `"<string>"`...)
-	case v.Type == gjson.Number:
+	case kind == '0':
 		return append(b, `"<number>"`...)
-	case v.Type != gjson.JSON:
+	case kind != '{' && kind != '[':
 		return append(b, `"<boolean>"`...)
 	case len(path) >= maxDepth:
 		return append(b, `"<nested deeper>"`...)
 	}
-	brackets, most := "[]", maxItems
-	if v.IsObject() {
-		brackets, most = "{}", maxKeys
+	brackets, most, more := "[]", maxItems, `,"<%d more>"`
+	if kind == '{' {
+		brackets, most, more = "{}", maxKeys, `,"…":"<%d more>"`
 	}
 	b = append(b, brackets[0])
-	n, left := 0, 0
-	v.ForEach(func(key, child gjson.Result) bool {
+	d, n, left := decoderOf(v), 0, 0
+	_, _ = d.ReadToken()
+	for d.PeekKind() != jsontext.Kind(brackets[1]) {
+		var name jsontext.Value
+		if kind == '{' {
+			name, _ = d.ReadValue()
+		}
+		child, err := d.ReadValue()
+		if err != nil {
+			break
+		}
 		if n >= most || n > 0 && len(b) > maxShape {
 			left++
-			return true
+			continue
 		}
 		if n > 0 {
 			b = append(b, ',')
 		}
 		inner := append(path, strconv.Itoa(n)) //nolint:gocritic // each child's path replaces the last
-		if v.IsObject() {
-			inner[len(path)] = key.Str
+		if kind == '{' {
+			inner[len(path)] = gjson.Parse(textOf(name)).Str
 			b, _ = jsontext.AppendQuote(b, p.Name(inner))
 			b = append(b, ':')
 		}
 		b, n = p.appendShape(b, inner, child), n+1
-		return true
-	})
-	switch {
-	case left > 0 && v.IsObject():
-		b = fmt.Appendf(b, `,"…":"<%d more>"`, left)
-	case left > 0:
-		b = fmt.Appendf(b, `,"<%d more>"`, left)
+	}
+	if left > 0 {
+		b = fmt.Appendf(b, more, left)
 	}
 	return append(b, brackets[1])
 }
 
 // Name returns the last key of a path into the body, as it may be shown.
 func (p *Policy) Name(path []string) string {
-	if p.Safe(path) || p.LeadsToSafe(path) {
-		return path[len(path)-1]
+	name := path[len(path)-1]
+	if len(name) <= maxSafe && (p.Safe(path) || p.LeadsToSafe(path)) {
+		return name
 	}
-	return Key(path[len(path)-1])
+	return Key(name)
 }

@@ -22,11 +22,11 @@ func eachValue(m *message.Message, visit func(string)) {
 		jsonValues(text, maxNesting, visit)
 		return
 	}
-	text := string(m.Body)
+	text := textOf(m.Body)
 	if looksLikeForm(text) {
 		for pair := range strings.SplitSeq(text, "&") {
 			name, value, _ := strings.Cut(pair, "=")
-			visitKey(unescape(name), visit)
+			visitKey(name, unescape, visit)
 			valuesIn(value, maxNesting, visit)
 		}
 		return
@@ -42,11 +42,11 @@ func valuesIn(value string, nesting int, visit func(string)) {
 		jsonValues(value, nesting-1, visit)
 		return
 	}
-	visit(unescape(value))
+	inPieces(value, unescape, visit)
 	const shortest = 8
-	if nesting > 0 && len(value) >= shortest && len(value)%4 == 0 && mayBeBase64(value) {
+	if nesting > 0 && len(value) >= shortest && len(value)%4 == 0 && mayBeBase64(value) && !isLongText(value, false) {
 		if plain, err := base64.StdEncoding.DecodeString(value); err == nil && utf8.Valid(plain) {
-			valuesIn(string(plain), nesting-1, visit)
+			valuesIn(textOf(plain), nesting-1, visit)
 		}
 	}
 }
@@ -64,7 +64,7 @@ func jsonValues(text string, nesting int, visit func(string)) {
 		var between string
 		between, text, _ = strings.Cut(text, `"`)
 		if bare := strings.Trim(between, "{}[]:,.-0123456789 \t\r\n"); bare != "" && bare != "true" && bare != "false" && bare != "null" {
-			visit(unescape(bare))
+			inPieces(bare, unescape, visit)
 		}
 		end, escaped := 0, false
 		for ; end < len(text) && text[end] != '"'; end++ {
@@ -72,20 +72,25 @@ func jsonValues(text string, nesting int, visit func(string)) {
 				end, escaped = end+1, true
 			}
 		}
-		value := text[:min(end, len(text))]
+		value, unquote := text[:min(end, len(text))], func(s string) string { return s }
 		if text = text[min(end+1, len(text)):]; escaped {
-			value = unescapeOnce(value)
+			unquote = unescapeOnce
 		}
-		if text != "" && text[0] == ':' || strings.HasPrefix(text, " :") {
-			visitKey(value, visit)
-		} else {
-			valuesIn(value, nesting, visit)
+		switch {
+		case text != "" && text[0] == ':' || strings.HasPrefix(text, " :"):
+			visitKey(value, unquote, visit)
+		case escaped && isLongText(value, true):
+			inPieces(value, func(s string) string { return unescape(unescapeOnce(s)) }, visit)
+		default:
+			valuesIn(unquote(value), nesting, visit)
 		}
 	}
 }
 
-func visitKey(key string, visit func(string)) {
-	if IsData(key) {
+func visitKey(key string, unescape func(string) string, visit func(string)) {
+	if len(key) > pieceSize {
+		inPieces(key, unescape, visit)
+	} else if key = unescape(key); IsData(key) {
 		visit(key)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/outrigger-sidecar/outrigger/config"
 	"github.com/outrigger-sidecar/outrigger/sidecar/deadletter/archive"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
@@ -67,6 +68,10 @@ func readWhole(ctx huma.Context, limit int64, within time.Duration) ([]byte, err
 		return nil, spool.ErrTooLong
 	}
 	if r.ContentLength < 0 || r.ContentLength >= spool.Large {
+		// The service would refuse a viewer too, but only after the others had waited for this body.
+		if err := callerOf(ctx.Context()).Need(config.RoleOperator, "change letters or effects"); err != nil {
+			return nil, err
+		}
 		if err := spool.In.Take(ctx.Context()); err != nil {
 			return nil, err
 		}

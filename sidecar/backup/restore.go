@@ -21,6 +21,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store/badgerstore"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // RestoreOptions says where a backup goes.
@@ -51,11 +52,7 @@ func Restore(ctx context.Context, in io.Reader, o RestoreOptions) (done Restored
 	if err != nil {
 		return done, err
 	}
-	entries := func(yield func(badgerstore.Entry, error) bool) {
-		if err := r.each(ctx, func(e badgerstore.Entry) bool { return yield(e, nil) }); err != nil {
-			yield(badgerstore.Entry{}, err)
-		}
-	}
+	entries := stream.Of(func(send func(badgerstore.Entry) bool) error { return r.each(ctx, send) })
 	if o.DryRun {
 		err = r.each(ctx, func(badgerstore.Entry) bool { return true })
 	} else {

@@ -13,6 +13,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // Cause sums up the letters that failed in the same way.
@@ -48,7 +49,7 @@ type ValueCount struct {
 
 // Causes groups the selected letters, the largest group first. The query's limit is on groups, so each count is whole.
 func (s *Service) Causes(ctx context.Context, c access.Caller, q selection.Query, reason string) iter.Seq2[Cause, error] {
-	return stream(func(send func(Cause) bool) error {
+	return stream.Of(func(send func(Cause) bool) error {
 		limit := q.Limit
 		q.Limit = min(limit, 0)
 		set, err := s.selector.Select(ctx, c, q, selection.Purpose{Command: "dlq causes", Default: selection.Listed, Reason: reason})

@@ -58,7 +58,7 @@ func (d *differ) between(old, fixed *message.Message) Diff {
 	before, after := old.Body, fixed.Body
 	structured := isJSON(before) && isJSON(after)
 	if d.sight == blind || d.sight == comparing && !structured {
-		before, after = d.policy.Message(abridged(old)).Body, d.policy.Message(abridged(fixed)).Body
+		before, after = d.policy.Message(old).Body, d.policy.Message(fixed).Body
 	}
 	switch {
 	case structured:

@@ -10,11 +10,12 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/audit"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // Discard gives up on letters for good. They stay readable until retention purges them.
 func (s *Service) Discard(ctx context.Context, c access.Caller, t Target) iter.Seq2[Report, error] {
-	return stream(func(send func(Report) bool) error {
+	return stream.Of(func(send func(Report) bool) error {
 		if err := permit(c, Discard, t, true); err != nil {
 			return err
 		}

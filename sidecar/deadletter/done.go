@@ -15,6 +15,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // MaxDoneIDs is the most IDs in a DoneList.
@@ -33,7 +34,7 @@ const doneIDs store.Table[struct{}] = "done_ids"
 
 // ImportDone enters events in the ledger, and resolves their letters, which is what its report counts.
 func (s *Service) ImportDone(ctx context.Context, c access.Caller, list *DoneList) iter.Seq2[Report, error] {
-	return stream(func(send func(Report) bool) error {
+	return stream.Of(func(send func(Report) bool) error {
 		r, err := s.wholeRoute(c, list.Route, list.Reason, "mark events as done")
 		if err != nil {
 			return err

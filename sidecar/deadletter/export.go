@@ -1,6 +1,7 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,12 +15,13 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
 	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // Export yields the selected letters whole and unmasked. It is audited before the first, and again with the count.
 func (s *Service) Export(ctx context.Context, c access.Caller, q selection.Query, reason string) iter.Seq2[archive.Record, error] {
 	const what = "export payloads"
-	return stream(func(send func(archive.Record) bool) error {
+	return stream.Of(func(send func(archive.Record) bool) error {
 		if err := c.Need(config.RoleApprover, what); err != nil {
 			return err
 		}
@@ -49,6 +51,11 @@ func (s *Service) export(ctx context.Context, set *selection.Set, send func(arch
 			return n, err
 		}
 		listening, err := exportOne(ctx, f, send)
+		if errors.Is(err, store.ErrNotFound) {
+			// A letter that is still there has lost a payload.
+			_, err = s.store.Letter(ctx, f.Letter.ID)
+			err = cmp.Or(err, store.ErrDamaged)
+		}
 		switch {
 		case errors.Is(err, store.ErrNotFound): // it was delivered or purged meanwhile
 		case errors.Is(err, store.ErrDamaged):

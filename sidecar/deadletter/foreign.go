@@ -129,7 +129,7 @@ func (in *intake) insertion(identifier *dedupe.Identifier, f *Foreign) store.Cha
 	l := &message.Letter{
 		ID: in.store.NewID(), Route: in.name, State: message.Dead, Event: identifier.Identify(&m), Origin: in.Origin,
 		Position: m.Position, Enqueued: m.Enqueued, Received: now, Changed: failed, Size: m.Size(), Attempts: f.Attempts,
-		Failure: in.policy(in.name).Failure(in.name, &outcome, echoable(&m)),
+		Failure: in.policy(in.name).Failure(in.name, &outcome, &m),
 	}
 	l.Event.Type = cmp.Or(l.Event.Type, dedupe.Bounded(string(f.Type)))
 	l.Story.Record(message.Attempt{At: failed, Outcome: outcome, Spent: f.Attempts > 0})

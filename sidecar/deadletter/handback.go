@@ -19,6 +19,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
 	"github.com/outrigger-sidecar/outrigger/sidecar/source/brokers"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // HandBackRequest asks that a route's waiting messages go to a broker.
@@ -33,7 +34,7 @@ type HandBackRequest struct {
 // It needs an admin, since the payloads go wherever the caller says.
 func (s *Service) HandBack(ctx context.Context, c access.Caller, req HandBackRequest) iter.Seq2[Report, error] {
 	const what = "hand messages to a broker"
-	return stream(func(send func(Report) bool) error {
+	return stream.Of(func(send func(Report) bool) error {
 		r, err := s.wholeRoute(c, req.Route, req.Reason, what)
 		if err != nil {
 			return err

@@ -19,6 +19,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // ImportOptions say how to import.
@@ -30,12 +31,8 @@ type ImportOptions struct {
 // Import stores letters from outside, and skips those whose letter or event is already known, so it is safe to repeat.
 // It needs an admin, since a waiting letter goes to the consumer with nobody's approval.
 func (s *Service) Import(ctx context.Context, c access.Caller, rows iter.Seq2[archive.Row, error], o ImportOptions) iter.Seq2[Report, error] {
-	const what = "import letters"
-	return stream(func(send func(Report) bool) error {
-		if err := c.Need(config.RoleAdmin, what); err != nil {
-			return err
-		}
-		if err := selection.NeedReason(cmp.Or(o.Reason, "none is needed"), what); err != nil {
+	return stream.Of(func(send func(Report) bool) error {
+		if err := cmp.Or(c.Need(config.RoleAdmin, "import letters"), selection.CheckReason(o.Reason)); err != nil {
 			return err
 		}
 		im := importer{
@@ -131,7 +128,7 @@ func (im *importer) check(l *message.Letter) error {
 	case !im.caller.Sees(l):
 		return fmt.Errorf("%s has no access to its route or tenant; ask someone who has", im.caller.Name)
 	case im.routes.Find(l.Route) == nil:
-		return problem.Invalid.Unknown("route", l.Route, slices.DeleteFunc(im.routes.Names(), func(name string) bool { return !im.caller.SeesRoute(name) }))
+		return problem.Invalid.Unknown("route", l.Route, im.caller.Visible(im.routes.Names()))
 	case !slices.Contains(message.States, l.State):
 		return problem.Invalid.Unknown("state", string(l.State), selection.Strings(message.States))
 	case (l.State.Failed() || l.Failure.Class != "") && !slices.Contains(message.Classes, l.Failure.Class):
@@ -177,15 +174,10 @@ func (im *importer) write(ctx context.Context, route string) error {
 	if delete(im.pending, route); p == nil {
 		return nil
 	}
-	unlock, err := im.lockIDs(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return im.insert(ctx, route, p.Changes, p.lines)
+	return im.withIDs(ctx, func() error { return im.insert(ctx, route, p.Changes, p.lines) })
 }
 
-// insert stores those of a route's letters that are new. It needs lockIDs.
+// insert stores those of a route's letters that are new. It runs within withIDs.
 func (im *importer) insert(ctx context.Context, route string, changes []store.Change, lines []int) (err error) {
 	events, stored := make([]*message.Event, len(changes)), make([]bool, len(changes))
 	ids := make([]message.ID, len(changes))

@@ -10,8 +10,8 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
-// takeLarge imports a letter that comes in pieces. Its revisions go to the store one at a time, and it follows them.
-func (im *importer) takeLarge(ctx context.Context, row *archive.Row) (err error) {
+// takeLarge imports a letter that comes in pieces.
+func (im *importer) takeLarge(ctx context.Context, row *archive.Row) error {
 	if err := im.write(ctx, row.Letter.Route); err != nil {
 		return err
 	}
@@ -19,15 +19,11 @@ func (im *importer) takeLarge(ctx context.Context, row *archive.Row) (err error)
 		return err
 	}
 	defer spool.In.Give(ctx)
-	unlock, err := im.lockIDs(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if late := im.unstage(ctx, unlock); err == nil {
-			err = late
-		}
-	}()
+	return im.withIDs(ctx, func() error { return im.stage(ctx, row) })
+}
+
+// stage sends a letter's revisions to the store one at a time, and has it follow them.
+func (im *importer) stage(ctx context.Context, row *archive.Row) error {
 	c := im.insertion(&row.Entry)
 	if stored, err := im.isStored(ctx, im.store, c.Letter); stored || err != nil {
 		if stored {
@@ -36,11 +32,12 @@ func (im *importer) takeLarge(ctx context.Context, row *archive.Row) (err error)
 		return err
 	}
 	var bad error
-	err = store.Stage(&c, func(yield func(*message.Message, error) bool) {
-		row.Large(func(m *message.Message, err error) bool {
-			bad = err
-			return yield(m, err)
-		})
+	err := store.Stage(&c, func(revision int) (m message.Message, _ error) {
+		if revision > 0 {
+			_ = spool.In.Take(ctx) // it has the turn, and this is its next large thing
+		}
+		m, bad = row.Large(revision)
+		return m, bad
 	}, func(ahead store.Change) error {
 		if im.DryRun {
 			return nil
@@ -58,25 +55,4 @@ func (im *importer) takeLarge(ctx context.Context, row *archive.Row) (err error)
 		return im.insert(ctx, c.Route, []store.Change{c}, []int{row.Line})
 	}
 	return nil
-}
-
-// unstage deletes the payloads that no letter has followed, and then unlocks. If the store cannot write it returns, and does both
-// once that can: until then a letter may still be queued, whose payloads another import would take for abandoned.
-func (s *Service) unstage(ctx context.Context, unlock func()) error {
-	return s.committer.Await(context.WithoutCancel(ctx), func(ctx context.Context) error {
-		defer unlock()
-		return s.committer.Unstage(context.WithoutCancel(ctx))
-	})
-}
-
-// purgeStaged deletes what an import had written of a large letter when its process died.
-func (s *Service) purgeStaged(ctx context.Context) error {
-	if !store.AnyStaged(ctx, s.store) {
-		return nil
-	}
-	unlock, err := s.lockIDs(ctx)
-	if err != nil {
-		return err
-	}
-	return s.unstage(ctx, unlock)
 }

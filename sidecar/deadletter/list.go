@@ -8,6 +8,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // Letter is what any operator may see of a letter.
@@ -41,7 +42,7 @@ type Letter struct {
 
 // List yields the selected letters, oldest first. The reason is for a selection by payload values.
 func (s *Service) List(ctx context.Context, c access.Caller, q selection.Query, reason string) iter.Seq2[Letter, error] {
-	return stream(func(send func(Letter) bool) error {
+	return stream.Of(func(send func(Letter) bool) error {
 		set, err := s.selector.Select(ctx, c, q, selection.Purpose{Command: "dlq list", Default: selection.Listed, Reason: reason})
 		if err != nil {
 			return err

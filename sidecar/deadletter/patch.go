@@ -118,9 +118,9 @@ func (p *patch) apply(body []byte, maxSize int64) ([]byte, error) {
 		return nil, problem.Invalid.Errorf("its body is not a JSON object or array, so it cannot be patched; repair it from a file")
 	}
 	// The library takes about nine times the body, and more for each of many small values.
-	const mostValues = 1_000_000
-	if len(body) > hugeBody || bytes.Count(body, []byte(",")) > mostValues {
-		return nil, problem.TooLarge.Errorf("its body has more than %d MiB or a million values, which is too large to patch; repair it from a file", hugeBody>>20)
+	const mostBytes, mostValues = 16 << 20, 1_000_000
+	if len(body) > mostBytes || bytes.Count(body, []byte(",")) > mostValues {
+		return nil, problem.TooLarge.Errorf("its body has more than %d MiB or a million values, which is too large to patch; repair it from a file", mostBytes>>20)
 	}
 	body = []byte(field.JSON(body))
 	if patched, fits := applySteps(p.operations, body, maxSize); fits {

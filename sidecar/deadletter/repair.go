@@ -20,6 +20,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // RepairRequest gives letters a new body: one letter a whole one, or any number a patched one.
@@ -34,7 +35,7 @@ type RepairRequest struct {
 
 // Repair stores a new revision beside each letter's others. It sends nothing, and changes neither state nor event.
 func (s *Service) Repair(ctx context.Context, c access.Caller, req RepairRequest) iter.Seq2[Report, error] {
-	return stream(func(send func(Report) bool) (err error) {
+	return stream.Of(func(send func(Report) bool) (err error) {
 		if err := permit(c, Repair, req.Target, !req.DryRun); err != nil {
 			return err
 		}
@@ -113,6 +114,9 @@ func (r *repairer) repair(ctx context.Context, l *message.Letter) (store.Change,
 	case l.Revision >= store.MaxRevision:
 		return store.Change{}, problem.Conflict.Errorf("it has had the %d repairs that a letter may; discard it, and publish a correct message", l.Revision)
 	}
+	if r.patch != nil && len(r.req.Patch) < spool.Large {
+		spool.In.Give(ctx) // if the letter before was large, it is written by now
+	}
 	old, err := payloadInTurn(ctx, spool.In, r.store, l, l.Revision)
 	switch lost := errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrNotFound); {
 	case lost && r.patch != nil:
@@ -151,7 +155,7 @@ func (r *repairer) check(cfg *config.Route, old, fixed *message.Message) error {
 	case failed == nil:
 		return nil
 	case r.sight != revealing:
-		failed.Answer = redact.Answer(failed, echoable(fixed))
+		failed.Answer = redact.Answer(failed, fixed)
 	}
 	return problem.Invalid.Errorf("the new body %s", failed.Answer)
 }

@@ -2,6 +2,7 @@ package deadletter
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -33,9 +34,11 @@ const purgeSize = 8 * claimSize
 
 // Purge deletes the letters that were resolved or discarded longer ago than retention. Their audit entries stay.
 func (s *Service) Purge(ctx context.Context, retention time.Duration) (int, error) {
-	if err := s.purgeStaged(ctx); err != nil {
-		return 0, err
-	}
+	n, err := s.purgeFinished(ctx, retention)
+	return n, errors.Join(err, s.purgeStaged(ctx))
+}
+
+func (s *Service) purgeFinished(ctx context.Context, retention time.Duration) (int, error) {
 	b := bulk{
 		Service: s, send: func(Report) bool { return true },
 		act:    audit.Act{Who: audit.System, Action: "dlq.purge", Reason: "finished longer ago than retention (" + retention.String() + ")", Result: "purged"},

@@ -11,11 +11,12 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // Retry ends the backoff of waiting messages. Their calls count as attempts, like any other.
 func (s *Service) Retry(ctx context.Context, c access.Caller, t Target) iter.Seq2[Report, error] {
-	return stream(func(send func(Report) bool) error {
+	return stream.Of(func(send func(Report) bool) error {
 		if err := permit(c, Retry, t, false); err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ package deadletter
 import (
 	"cmp"
 	"context"
-	"iter"
 	"slices"
 	"strings"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/redact"
 	"github.com/outrigger-sidecar/outrigger/sidecar/route"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
-	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
@@ -52,34 +50,6 @@ func (s *Service) policy(route string) *redact.Policy { return s.policies.Of(rou
 
 // settings is for a letter that is unresolved or new, whose route the config is sure to have.
 func (s *Service) settings(l *message.Letter) *config.Route { return s.routes.Find(l.Route).Config() }
-
-// payloadInTurn reads a payload, and takes the request's turn if that is large. Only the original's size is known beforehand.
-func payloadInTurn(ctx context.Context, way spool.Way, from store.Contents, l *message.Letter, revision int) (m message.Message, err error) {
-	expected := l.Size >= spool.Large
-	if expected {
-		if err := way.Take(ctx); err != nil {
-			return m, err
-		}
-	}
-	if m, err = from.Payload(ctx, l.ID, revision); err == nil && !expected && m.Size() >= spool.Large {
-		err = way.Take(ctx)
-	}
-	return m, err
-}
-
-// stream runs work that sends items, and ends with its error. send returns false once nobody is listening.
-func stream[T any](work func(send func(T) bool) error) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		listening := true
-		err := work(func(item T) bool {
-			listening = listening && yield(item, nil)
-			return listening
-		})
-		if err != nil && listening {
-			yield(*new(T), err)
-		}
-	}
-}
 
 // wholeRoute finds the route for an act that takes an admin who sees all of it. With one route, it needs no name.
 func (s *Service) wholeRoute(c access.Caller, name, reason, what string) (*route.Route, error) {

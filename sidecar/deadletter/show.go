@@ -151,7 +151,6 @@ func (t teller) addCalls(ctx context.Context, story *Story) (err error) {
 				if sent, err = t.payload(ctx, call.Revision); err != nil {
 					return err
 				}
-				sent = echoable(sent)
 			}
 			o.Answer, o.HandlerVersion = redact.Answer(&o, sent), redact.Label(o.HandlerVersion)
 		}
@@ -170,7 +169,7 @@ func (t teller) addPayload(ctx context.Context, story *Story, revision int) erro
 		return err
 	}
 	if !t.reveal {
-		*m = t.policy(t.letter.Route).Message(abridged(m))
+		*m = t.policy(t.letter.Route).Message(m)
 	}
 	story.Payload = new(archive.PayloadOf(m, revision))
 	return nil

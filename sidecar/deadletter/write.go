@@ -35,34 +35,3 @@ func (s *Service) adopt(ctx context.Context, r *route.Route, events []*message.E
 		})
 	})
 }
-
-// lockImports waits for this process's other imports.
-func (s *Service) lockImports(ctx context.Context) (unlock func(), err error) {
-	// The one that has the lock may be waiting for the store, which a person must not.
-	if err := s.committer.Writable(ctx); err != nil {
-		return nil, err
-	}
-	select {
-	case s.importing <- struct{}{}:
-		return func() { <-s.importing }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
-// lockIDs is lockImports for letters that bring their IDs, which other replicas may be importing too.
-func (s *Service) lockIDs(ctx context.Context) (unlock func(), err error) {
-	here, err := s.lockImports(ctx)
-	if err != nil {
-		return nil, err
-	}
-	everywhere, err := store.Lock(ctx, s.store, store.ImportLock)
-	if err != nil {
-		here()
-		return nil, err
-	}
-	return func() {
-		everywhere()
-		here()
-	}, nil
-}

@@ -16,6 +16,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // Query picks effects.
@@ -36,14 +37,13 @@ var States = []string{string(dedupe.Unknown), string(dedupe.Started), string(ded
 
 // List yields the matching effects: the unknown ones, oldest first, and then the others in no order.
 func (s *Service) List(ctx context.Context, c access.Caller, q Query) iter.Seq2[Effect, error] {
-	return func(yield func(Effect, error) bool) {
+	return stream.Of(func(send func(Effect) bool) error {
 		err := s.check(c, &q)
 		if err == nil {
 			err = s.allowSearch(ctx, c, &q)
 		}
 		if err != nil {
-			yield(Effect{}, err)
-			return
+			return err
 		}
 		n := 0
 		for e, err := range s.candidates(ctx, q.State) {
@@ -54,11 +54,12 @@ func (s *Service) List(ctx context.Context, c access.Caller, q Query) iter.Seq2[
 			if err == nil {
 				v, err = s.view(ctx, &e)
 			}
-			if n++; !yield(v, err) || err != nil || n == q.Limit {
-				return
+			if n++; err != nil || !send(v) || n == q.Limit {
+				return err
 			}
 		}
-	}
+		return nil
+	})
 }
 
 func (s *Service) check(c access.Caller, q *Query) error {
@@ -98,21 +99,20 @@ func (s *Service) allowSearch(ctx context.Context, c access.Caller, q *Query) er
 }
 
 func (s *Service) candidates(ctx context.Context, state string) iter.Seq2[dedupe.Effect, error] {
-	return func(yield func(dedupe.Effect, error) bool) {
+	return stream.Of(func(send func(dedupe.Effect) bool) error {
 		if err := s.Machine.CatchUp(ctx); err != nil {
-			yield(dedupe.Effect{}, err)
-			return
+			return err
 		}
 		unknown := s.Machine.Unknown()
 		slices.SortFunc(unknown, func(a, b dedupe.Effect) int { return cmp.Or(cmp.Compare(a.Sent, b.Sent), cmp.Compare(a.ID, b.ID)) })
 		listed := make(map[dedupe.EffectID]bool, len(unknown))
 		for _, e := range unknown {
-			if listed[e.ID] = true; !yield(e, nil) {
-				return
+			if listed[e.ID] = true; !send(e) {
+				return nil
 			}
 		}
 		if state == string(dedupe.Unknown) {
-			return
+			return nil
 		}
 		others := s.Machine.All(ctx)
 		if state == "" {
@@ -122,14 +122,15 @@ func (s *Service) candidates(ctx context.Context, state string) iter.Seq2[dedupe
 		for e, err := range others {
 			if errors.Is(err, store.ErrDamaged) {
 				damaged++
-			} else if !listed[e.ID] && !yield(e, err) {
-				return
+			} else if err != nil || !listed[e.ID] && !send(e) {
+				return err
 			}
 		}
 		if damaged > 0 {
-			yield(dedupe.Effect{}, fmt.Errorf("the list lacks %d of the effects, whose calls are refused: %w; check the disk", damaged, store.ErrDamaged))
+			return fmt.Errorf("the list lacks %d of the effects, whose calls are refused: %w; check the disk", damaged, store.ErrDamaged)
 		}
-	}
+		return nil
+	})
 }
 
 func (q *Query) takes(e *dedupe.Effect) bool {

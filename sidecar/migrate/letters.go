@@ -77,6 +77,11 @@ func (m *move) insert(ctx context.Context, batch []store.Change) (err error) {
 			unlock()
 		}
 	}()
+	if store.AnyStaged(ctx, m.to) {
+		if err := m.committer.Unstage(ctx); err != nil {
+			return err
+		}
+	}
 	ids, byRoute := make([]message.ID, len(batch)), map[string][]*store.Change{}
 	for i := range batch {
 		c := &batch[i]
@@ -118,13 +123,9 @@ func (m *move) insert(ctx context.Context, batch []store.Change) (err error) {
 }
 
 func (m *move) stage(ctx context.Context, c *store.Change) error {
-	return store.Stage(c, func(yield func(*message.Message, error) bool) {
-		for revision := range c.Letter.Revision + 1 {
-			if payload, err := m.from.Payload(ctx, c.Letter.ID, revision); !yield(&payload, err) {
-				return
-			}
-		}
-	}, func(ahead store.Change) error { return m.committer.Commit(ctx, ahead) })
+	return store.Stage(c,
+		func(revision int) (message.Message, error) { return m.from.Payload(ctx, c.Letter.ID, revision) },
+		func(ahead store.Change) error { return m.committer.Commit(ctx, ahead) })
 }
 
 func (m *move) present(ctx context.Context, ids []message.ID) (map[message.ID]bool, error) {

@@ -3,6 +3,7 @@ package spool
 import (
 	"context"
 	"runtime/debug"
+	"time"
 )
 
 // Large is the size from which a request waits its turn to have something in memory.
@@ -28,6 +29,8 @@ func NewTurns() Turns { return Turns{make(chan struct{}, 1), make(chan struct{},
 type request struct {
 	turns Turns
 	has   [ways]bool
+	// waited is how long its client has taken over the latest large thing.
+	waited time.Duration
 }
 
 type requestKey struct{}
@@ -56,6 +59,7 @@ func (w Way) Take(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
+	r.waited = 0
 	// The last large thing is garbage by now, which the collector would find only after the next had been added to it.
 	debug.FreeOSMemory()
 	return nil
@@ -67,4 +71,17 @@ func (w Way) Give(ctx context.Context) {
 		r.has[w] = false
 		<-r.turns[w]
 	}
+}
+
+// WaitOnClient runs a read or a write, and tells it how much of limit it may take. While a request has a turn, all
+// its waits over one large thing share the limit, so that a trickle cannot keep the others waiting for ever.
+func WaitOnClient(ctx context.Context, limit time.Duration, wait func(left time.Duration)) {
+	r, joined := ctx.Value(requestKey{}).(*request)
+	if !joined || r.has == [ways]bool{} {
+		wait(limit)
+		return
+	}
+	began := time.Now()
+	wait(limit - r.waited)
+	r.waited += time.Since(began)
 }

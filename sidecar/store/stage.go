@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 	"errors"
-	"iter"
+	"uuid"
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 )
@@ -19,22 +19,24 @@ type Ahead struct {
 }
 
 // staged lists the letters whose payloads are in the store while they are not, so that a crash leaves none there for good.
-const staged Table[message.ID] = "staged_payloads"
+// Only its keys are read, so damage to a value loses nothing.
+const staged Table[struct{}] = "staged_payloads"
 
 // Stage gives an Insert its payloads by writing them ahead of it, one at a time, so that only one need be in memory.
 // Nothing shows them until the Insert is written. The letter must not exist, and the caller must hold ImportLock from
 // finding that out until it has called Unstage. write commits a change.
-func Stage(insert *Change, payloads iter.Seq2[*message.Message, error], write func(Change) error) error {
-	id, revision := insert.Letter.ID, 0
-	for m, err := range payloads {
-		if err == nil && revision == 0 {
-			// An import that was cut short may have left more revisions than this one has.
-			err = write(Change{Ahead: &Ahead{Letter: id}, Records: []Record{staged.Put(id.String(), &id)}})
-		}
+func Stage(insert *Change, payload func(revision int) (message.Message, error), write func(Change) error) error {
+	id := insert.Letter.ID
+	// An import that was cut short may have left more revisions than this one has.
+	if err := write(Change{Ahead: &Ahead{Letter: id}, Records: []Record{staged.Put(id.String(), &struct{}{})}}); err != nil {
+		return err
+	}
+	for revision := range insert.Letter.Revision + 1 {
+		m, err := payload(revision)
 		if err == nil {
-			err = write(Change{Ahead: &Ahead{id, revision, m}})
+			err = write(Change{Ahead: &Ahead{id, revision, &m}})
 		}
-		if revision++; err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -42,10 +44,11 @@ func Stage(insert *Change, payloads iter.Seq2[*message.Message, error], write fu
 	return nil
 }
 
-// AnyStaged says whether Unstage may have something to do.
+// AnyStaged says whether Unstage may have something to do. If so, whoever has taken ImportLock must call that before
+// inserting anything, or a letter could inherit revisions that it does not have.
 func AnyStaged(ctx context.Context, r Reader) bool {
-	for _, err := range staged.All(ctx, r, "") {
-		return err == nil
+	for range r.Records(ctx, string(staged), "") {
+		return true
 	}
 	return false
 }
@@ -57,15 +60,16 @@ func (c *Committer) Unstage(ctx context.Context) error {
 		return err
 	}
 	var changes []Change
-	for id, err := range staged.All(ctx, c.store, "") {
-		if err != nil {
+	for record, err := range c.store.Records(ctx, string(staged), "") {
+		if err != nil && !errors.Is(err, ErrDamaged) {
 			return err
 		}
-		change := Change{Records: []Record{staged.Delete(id.String())}}
-		// A merge can bring the letter from another store.
+		change := Change{Records: []Record{staged.Delete(record.Key)}}
+		id, _ := uuid.Parse(record.Key) // a damaged key names no payloads
+		// A merge brings these records too, and with them maybe the name of a letter that is here.
 		if _, err := c.store.Letter(ctx, id); errors.Is(err, ErrNotFound) {
 			change.Ahead = &Ahead{Letter: id}
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, ErrDamaged) {
 			return err
 		}
 		changes = append(changes, change)

@@ -15,6 +15,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/audit"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // Record is an entry as it is listed and shipped. It carries all that its hash covers, so a copy can be verified anywhere.
@@ -31,12 +32,11 @@ func logID(first store.LogHead) string { return hex.EncodeToString(first.Hash[:6
 
 // records yields the stored entries that follow a head.
 func records(ctx context.Context, r store.Reader, after store.LogHead) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
+	return stream.Of(func(send func(Record) bool) error {
 		var id string
 		for first, err := range r.Log(ctx, 0) {
 			if err != nil {
-				yield(Record{}, unreadable(1, err))
-				return
+				return unreadable(1, err)
 			}
 			id = logID(first.Head)
 			break
@@ -47,14 +47,14 @@ func records(ctx context.Context, r store.Reader, after store.LogHead) iter.Seq2
 				err = json.Unmarshal(entry.Body, &record.Act)
 			}
 			if err != nil {
-				yield(Record{}, unreadable(after.Seq+1, err))
-				return
+				return unreadable(after.Seq+1, err)
 			}
-			if after = entry.Head; !yield(record, nil) {
-				return
+			if after = entry.Head; !send(record) {
+				return nil
 			}
 		}
-	}
+		return nil
+	})
 }
 
 func unreadable(seq uint64, err error) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/config"
 	"github.com/outrigger-sidecar/outrigger/sidecar/access"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // Service holds the operations.
@@ -20,58 +21,51 @@ type Service struct {
 
 // List yields the matching entries that the caller may see, oldest first. Any role may ask.
 func (s *Service) List(ctx context.Context, c access.Caller, q Query) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
+	return stream.Of(func(send func(Record) bool) error {
 		f, err := s.newFilter(ctx, c, q)
 		if err != nil {
-			yield(Record{}, err)
-			return
+			return err
 		}
 		end := s.Store.LogHead().Seq
 		if q.Before > 0 {
 			end = min(end, q.Before-1)
 		}
 		if q.Limit == 0 {
-			s.between(ctx, f, 0, end)(yield)
-			return
+			return s.between(ctx, f, 0, end, send)
 		}
 		// The latest are sought in stretches from the end, so that a long log is not read whole.
 		var latest []Record
 		for stretch := uint64(q.Limit); end > 0 && len(latest) < q.Limit; stretch *= 2 {
 			var found deque.Deque[Record]
 			start := end - min(end, stretch)
-			for r, err := range s.between(ctx, f, start, end) {
-				if err != nil {
-					yield(Record{}, err)
-					return
-				}
+			err := s.between(ctx, f, start, end, func(r Record) bool {
 				if found.PushBack(r); found.Len()+len(latest) > q.Limit {
 					found.PopFront()
 				}
+				return true
+			})
+			if err != nil {
+				return err
 			}
 			latest, end = append(slices.Collect(found.Iter()), latest...), start
 		}
-		for _, r := range latest {
-			if !yield(r, nil) {
-				return
-			}
-		}
-	}
+		slices.Values(latest)(send)
+		return nil
+	})
 }
 
-// between yields the matching entries after start, up to and including end.
-func (s *Service) between(ctx context.Context, f *filter, start, end uint64) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
-		// The entry at start is read only for its hash, which the next one carries.
-		for r, err := range records(ctx, s.Store, store.LogHead{Seq: max(start, 1) - 1}) {
-			if err = errors.Join(err, ctx.Err()); err != nil {
-				yield(Record{}, err)
-				return
-			}
-			if r.Seq > end || r.Seq > start && f.match(&r.Act) && !yield(r, nil) {
-				return
-			}
+// between sends the matching entries after start, up to and including end.
+func (s *Service) between(ctx context.Context, f *filter, start, end uint64, send func(Record) bool) error {
+	// The entry at start is read only for its hash, which the next one carries.
+	for r, err := range records(ctx, s.Store, store.LogHead{Seq: max(start, 1) - 1}) {
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		if r.Seq > end || r.Seq > start && f.match(&r.Act) && !send(r) {
+			break
 		}
 	}
+	return nil
 }
 
 // Head returns the end of the log. It gives nothing away, so any role may ask.

@@ -90,8 +90,11 @@ func write(entries []Entry) (lines, table string) {
 func read(text string) (good []Entry, badLines []int, _ error) {
 	for row, err := range Read(strings.NewReader(text)) {
 		if row.Large != nil && row.Err == nil {
-			for m, err := range row.Large {
-				row.Payloads, row.Err = append(row.Payloads, *m), err
+			for revision := range row.Letter.Revision + 1 {
+				m, err := row.Large(revision)
+				if row.Payloads, row.Err = append(row.Payloads, m), err; err != nil {
+					break
+				}
 			}
 		}
 		switch {

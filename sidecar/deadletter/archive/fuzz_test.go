@@ -15,8 +15,11 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		for row, err := range Read(bytes.NewReader(file)) {
 			if row.Err == nil && row.Large != nil {
-				for m, err := range row.Large {
-					row.Payloads, row.Err = append(row.Payloads, *m), err
+				for revision := range row.Letter.Revision + 1 {
+					m, err := row.Large(revision)
+					if row.Payloads, row.Err = append(row.Payloads, m), err; err != nil {
+						break
+					}
 				}
 			}
 			if err == nil && row.Err == nil && len(row.Payloads) != row.Letter.Revision+1 {

@@ -3,7 +3,6 @@ package archive
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"runtime/debug"
 
 	"github.com/cespare/xxhash/v2"
@@ -60,7 +59,7 @@ func (j *joiner) rows(yield func(Row, error) bool) {
 			row.Err, latest = errStray, r.ID
 		default:
 			if row.Entry, row.Err = r.entry(); r.Follows != nil {
-				row.Large, latest = j.payloads(&r.Record, row.Letter), r.ID
+				row.Large, latest = j.payloads(r.ID, row.Letter), r.ID
 			}
 		}
 		if !yield(row, nil) {
@@ -72,17 +71,14 @@ func (j *joiner) rows(yield func(Row, error) bool) {
 	}
 }
 
-func (j *joiner) payloads(head *Record, l message.Letter) iter.Seq2[*message.Message, error] {
-	return func(yield func(*message.Message, error) bool) {
-		for revision := range head.Follows.Revisions {
-			m, err := j.payload(head.ID, revision)
-			if err == nil && revision == 0 && (m.Size() != l.Size || xxhash.Sum64(m.Body) != l.Event.BodyHash) {
-				err = errPieces
-			}
-			if m.Position, m.Enqueued = l.Position, l.Enqueued; !yield(&m, err) || err != nil {
-				return
-			}
+func (j *joiner) payloads(id string, l message.Letter) func(int) (message.Message, error) {
+	return func(revision int) (message.Message, error) {
+		m, err := j.payload(id, revision)
+		if err == nil && revision == 0 && (m.Size() != l.Size || xxhash.Sum64(m.Body) != l.Event.BodyHash) {
+			err = errPieces
 		}
+		m.Position, m.Enqueued = l.Position, l.Enqueued
+		return m, err
 	}
 }
 

@@ -101,8 +101,10 @@ func TestALetterThatGoesDuringItsExportIsWithdrawn(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, err := range row.Large {
-			last = err
+		for revision := range row.Letter.Revision + 1 {
+			if _, last = row.Large(revision); last != nil {
+				break
+			}
 		}
 	}
 	if !errors.Is(last, ErrWithdrawn) {

@@ -15,8 +15,8 @@ import (
 // Row is one letter of a file, or in Err why it cannot be used.
 type Row struct {
 	Entry
-	// Large, if set, stands in for the entry's payloads. It reads them from the file, so it is valid once, and until the next row.
-	Large iter.Seq2[*message.Message, error]
+	// Large, if set, stands in for the entry's payloads. It reads them from the file: each once, in order, and before the next row.
+	Large func(revision int) (message.Message, error)
 	// Line is where it starts, counting from 1.
 	Line int
 	Err  error

@@ -15,10 +15,8 @@ func stagedPayloads(s *subject) {
 	stage := func(l *message.Letter) store.Change {
 		c := insert(l, payloads[0])
 		c.Payload = nil
-		s.must(store.Stage(&c, func(yield func(*message.Message, error) bool) {
-			for _, m := range payloads[:l.Revision+1] {
-				yield(m, nil)
-			}
+		s.must(store.Stage(&c, func(revision int) (message.Message, error) {
+			return *payloads[revision], nil
 		}, func(c store.Change) error {
 			s.commit(c)
 			return nil

@@ -161,7 +161,7 @@ func TestLettersGoBackExactlyAsTheyWere(t *testing.T) {
 				before := letters()
 				id := r.launch(request{Rate: "1/s", Sample: new(0), BatchSize: new(20)})
 				time.Sleep(1550 * time.Millisecond)
-				r.want("letters replaying", r.inState(message.Replaying), 18)
+				r.want("letters replaying", r.inState(message.Replaying), 20)
 				end(r, id)
 				r.want("letters replaying afterwards", r.inState(message.Replaying), 0)
 				r.want("the letters", letters(), before)

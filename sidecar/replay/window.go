@@ -86,9 +86,20 @@ func (it *item) lane() string {
 	return it.letter.Route + "/" + it.letter.Event.OrderKey
 }
 
-// refill takes a few more letters. Many at once would make a commit that live traffic has to wait for.
+// step is how many letters to take at once: about 2 ms' worth, since live traffic feels the burst of reading them.
+func (p *pass) step() int {
+	p.b.mu.Lock()
+	defer p.b.mu.Unlock()
+	var perSecond float64
+	for _, route := range p.terms.Routes {
+		perSecond = max(perSecond, p.b.perSecond(route))
+	}
+	return min(1+int(min(perSecond/500, 15)), (p.terms.BatchSize+1)/2)
+}
+
+// refill takes a few more letters.
 func (p *pass) refill() error {
-	step := min(16, (p.terms.BatchSize+1)/2)
+	step := p.step()
 	if len(p.window)+step > p.terms.BatchSize {
 		return nil
 	}

@@ -43,7 +43,8 @@ func newMatrix() *cobra.Command {
   dialect-…      cloudevents, sqsd, pubsub-push or dapr; Bento imitates each
   store-postgres Outrigger's store in PostgreSQL, whose own CPU is not counted
   inbox          events posted over HTTP, with no broker; Bento stores nothing
-  storm-…        half or all of the events fail once, and are retried after 10 ms
+  storm-…        half or all of the events fail once, and are retried after 10 ms;
+                 Outrigger takes all for an outage, and is not expected to finish
 
 A peer may hold four times the concurrency unacked, and as many bytes as Outrigger.
 Outrigger holds as many, or twice that while they pass within 100 ms. No peer is
@@ -149,7 +150,7 @@ func (m *matrix) run(cmd *cobra.Command) error {
 			failures = append(failures, err)
 			break
 		}
-		failures = append(failures, r.missing(func(c cell) bool { return c.contestant == ours }))
+		failures = append(failures, r.missing(func(c cell) bool { return c.contestant == ours && c.scenario != outageCell }))
 		rows = append(rows, matrixRows(r, c.scenarios)...)
 	}
 	if len(rows) > 0 {

@@ -17,6 +17,7 @@ type matrixCell struct {
 const (
 	standardCell  = "standard"
 	postgresCell  = "store-postgres"
+	outageCell    = "storm-all"
 	standardCount = 20_000
 )
 
@@ -45,7 +46,7 @@ func matrixCells() []matrixCell {
 		{postgresCell, standardCount, variant{postgres: true}},
 		{"inbox", 15_000, variant{inbox: true}},
 		{"storm-half", 12_000, variant{failsOnce: 2}},
-		{"storm-all", 8000, variant{failsOnce: 1}},
+		{outageCell, 8000, variant{failsOnce: 1}},
 	}
 }
 

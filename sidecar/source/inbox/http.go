@@ -1,21 +1,15 @@
 package inbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
-	"github.com/outrigger-sidecar/outrigger/sidecar/source"
-	"github.com/outrigger-sidecar/outrigger/sidecar/spool"
 )
 
 // Pattern is where the inboxes are served.
@@ -57,8 +51,9 @@ func (h Handler) post(w http.ResponseWriter, r *http.Request) error {
 	if err := door.Accepting(); err != nil {
 		return problem.Unavailable.Errorf("%s", err)
 	}
-	body, release, err := door.read(w, r)
-	defer release()
+	reader := bodyReader{Door: door, w: w, r: r}
+	defer reader.release()
+	body, err := reader.read()
 	if err != nil {
 		return err
 	}
@@ -69,58 +64,6 @@ func (h Handler) post(w http.ResponseWriter, r *http.Request) error {
 		return problem.Unavailable.Errorf("%s", err)
 	}
 	return nil
-}
-
-// smallBody is what a post may send without waiting for room.
-const smallBody = 64 << 10
-
-// read reads a post's body. A large one first waits for room in memory, which release gives back.
-func (d Door) read(w http.ResponseWriter, r *http.Request) (_ []byte, release func(), err error) {
-	release = func() {}
-	tooLarge := func() error {
-		return problem.TooLarge.Errorf("the message is larger than the route's max_size (%s); send less, or raise it", humanize.IBytes(uint64(d.MaxSize)))
-	}
-	if r.ContentLength > d.MaxSize {
-		return nil, release, tooLarge()
-	}
-	var body []byte
-	in, control := io.Reader(http.MaxBytesReader(w, r.Body, d.MaxSize)), http.NewResponseController(w)
-	size := r.ContentLength
-	_ = control.SetReadDeadline(time.Now().Add(patience))
-	if size < 0 {
-		// Most posts of no declared length are small too.
-		if body, err = io.ReadAll(io.LimitReader(in, smallBody+1)); len(body) > smallBody {
-			in, size = io.MultiReader(bytes.NewReader(body), in), d.MaxSize
-		}
-	}
-	if size > smallBody && err == nil {
-		waiting, cancel := context.WithTimeout(r.Context(), patience)
-		defer cancel()
-		room := min(size, source.MaxBytes)
-		if d.Inbox.room.Acquire(waiting, room) != nil {
-			return nil, release, problem.Unavailable.Errorf("too many large messages are being posted at once; post it again")
-		}
-		release = func() { d.Inbox.room.Release(room) }
-		_ = control.SetReadDeadline(time.Now().Add(patience))
-	}
-	switch {
-	case size < 0 || err != nil:
-	case r.ContentLength < 0:
-		var whole spool.Spool
-		if _, err = io.Copy(&whole, in); err == nil {
-			body = whole.Bytes()
-		}
-	default:
-		body = make([]byte, size)
-		_, err = io.ReadFull(in, body)
-	}
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, release, tooLarge()
-	}
-	if err != nil {
-		return nil, release, problem.Invalid.Errorf("the body did not arrive whole (%s); post it again", err)
-	}
-	return body, release, nil
 }
 
 // ofThePost holds the headers that describe the post and not the message. The poster's credentials are never stored.

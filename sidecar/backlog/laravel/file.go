@@ -64,7 +64,7 @@ func NewFile(name string, r io.Reader, o Options) *File {
 				if !o.wants(j) {
 					return true
 				}
-				if row = o.row(j); row.Err == nil && !intact(gjson.GetBytes(row.Message.Body, "data.command").Str) {
+				if row = o.row(j); row.Err == nil && !intact(commandOf(j.payload)) {
 					row.Err = errors.New("the payload's text has been changed, so PHP could not read the job; export it again as UTF-8, or import from the database")
 				}
 			}
@@ -76,6 +76,17 @@ func NewFile(name string, r io.Reader, o Options) *File {
 		}
 	})
 	return f
+}
+
+var commandPlace = regexp.MustCompile(`^/data/command$`)
+
+// commandOf returns the job as PHP serialized it. gjson would copy a long one twice.
+func commandOf(payload string) string {
+	_, long, _ := archive.Lift(archive.Text(payload).Bytes(), commandPlace)
+	for _, command := range long {
+		return string(command)
+	}
+	return gjson.Get(payload, "data.command").Str
 }
 
 var phpString = regexp.MustCompile(`[;{}]s:(\d{1,9}):"`)

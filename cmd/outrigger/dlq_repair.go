@@ -141,12 +141,9 @@ func readText(cmd *cobra.Command, name string) (string, error) {
 		return "", err
 	}
 	defer in.Close()
-	text, err := spool.From(archive.WithoutBOM(in), archive.MaxBody)
+	text, err := spool.ReadAll(archive.WithoutBOM(in), archive.MaxBody)
 	if errors.Is(err, spool.ErrTooLong) {
 		err = fmt.Errorf("%s is larger than %d MiB, which no message is; check that it is the right file", name, archive.MaxBody>>20)
 	}
-	if err != nil {
-		return "", err
-	}
-	return string(archive.TextOf(text.Bytes())), nil
+	return string(archive.TextOf(text)), err
 }

@@ -79,11 +79,7 @@ func readWhole(ctx huma.Context, limit int64, within time.Duration) ([]byte, err
 	_ = ctx.SetReadDeadline(time.Now().Add(within))
 	in := &valueCounter{in: r.Body}
 	if r.ContentLength < 0 {
-		request, err := spool.From(in, limit)
-		if err != nil {
-			return nil, err
-		}
-		return request.Bytes(), nil
+		return spool.ReadAll(in, limit)
 	}
 	request := bytes.NewBuffer(make([]byte, 0, r.ContentLength+bytes.MinRead))
 	_, err := request.ReadFrom(in)

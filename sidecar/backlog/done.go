@@ -39,14 +39,13 @@ func checkColumn(names []string) error {
 
 // ReadDone reads event IDs: one a line, or a column of CSV.
 func ReadDone(r io.Reader) (ids []string, problems []deadletter.Problem, err error) {
-	file, err := spool.From(archive.WithoutBOM(r), archive.MaxLine)
+	text, err := spool.ReadAll(archive.WithoutBOM(r), archive.MaxLine)
 	if errors.Is(err, spool.ErrTooLong) {
 		err = fmt.Errorf("the list is longer than %d MiB; split it, and import each part", archive.MaxLine>>20)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	text := file.Bytes()
 	if !bytes.Contains(text, []byte("\n")) {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}

@@ -57,17 +57,14 @@ type Service struct {
 
 // Begin checks the caller and audits the backup, and returns the function that writes it.
 func (s *Service) Begin(ctx context.Context, c access.Caller, reason string) (func(io.Writer) error, error) {
-	const what = "back up the store"
-	if err := c.Need(config.RoleAdmin, what); err != nil {
+	if err := c.Need(config.RoleAdmin, "back up the store"); err != nil {
 		return nil, err
 	}
 	if c.Limited() {
 		return nil, problem.Forbidden.Errorf("%s is limited to some routes or tenants, and a backup holds all of them; ask an admin without that limit", c.Name)
 	}
-	if reason != "" {
-		if err := selection.NeedReason(reason, what); err != nil {
-			return nil, err
-		}
+	if err := selection.CheckReason(reason); err != nil {
+		return nil, err
 	}
 	db, embedded := s.Store.(*badgerstore.Store)
 	if !embedded {

@@ -6,11 +6,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net"
 )
 
 // Spool is empty at first.
-type Spool struct{ chunks net.Buffers }
+type Spool struct{ chunks [][]byte }
 
 const smallest, largest = 4 << 10, 1 << 20
 
@@ -28,21 +27,20 @@ func (s *Spool) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Read lets go of what it has given.
-func (s *Spool) Read(p []byte) (int, error) { return s.chunks.Read(p) }
-
 // Bytes returns a copy of it all.
 func (s *Spool) Bytes() []byte { return bytes.Join(s.chunks, nil) }
 
 // ErrTooLong is for input past its limit.
 var ErrTooLong = errors.New("the input is too long")
 
-// From takes all of r, or returns ErrTooLong as soon as that is more than limit bytes.
-func From(r io.Reader, limit int64) (*Spool, error) {
-	s := new(Spool)
-	n, err := io.Copy(s, io.LimitReader(r, limit+1))
-	if n > limit {
+// ReadAll returns all of r, or ErrTooLong as soon as that is more than limit bytes.
+func ReadAll(r io.Reader, limit int64) ([]byte, error) {
+	var s Spool
+	switch n, err := io.Copy(&s, io.LimitReader(r, limit+1)); {
+	case n > limit:
 		return nil, ErrTooLong
+	case err != nil:
+		return nil, err
 	}
-	return s, err
+	return s.Bytes(), nil
 }

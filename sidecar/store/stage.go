@@ -47,7 +47,7 @@ func Stage(insert *Change, payload func(revision int) (message.Message, error), 
 // AnyStaged says whether Unstage may have something to do. If so, whoever has taken ImportLock must call that before
 // inserting anything, or a letter could inherit revisions that it does not have.
 func AnyStaged(ctx context.Context, r Reader) bool {
-	for range r.Records(ctx, string(staged), "") {
+	for range r.Records(ctx, string(staged), "") { //nolint:errcheck // An error is for Unstage to report.
 		return true
 	}
 	return false

@@ -20,8 +20,8 @@ func TestRowsAreSplitAsTheLibrarySplitsThem(t *testing.T) {
 		for range 50 {
 			text, h := strings.Join(pieces.Draw(t, "text"), ""), header{rapid.SampledFrom([]rune{',', '\t'}).Draw(t, "separator"), []string{"name"}}
 			var got, want []string
-			for row := range h.rows(&lineReader{in: bufio.NewReader(strings.NewReader(text)), limit: MaxLine}) {
-				got = append(got, fmt.Sprintf("%d %q %v", row.Line, row.Cells, row.Err != nil))
+			for row, err := range h.rows(&lineReader{in: bufio.NewReader(strings.NewReader(text)), limit: MaxLine}) {
+				got = append(got, fmt.Sprintf("%d %q %v", row.Line, row.Cells, errors.Join(err, row.Err) != nil))
 			}
 			in := csv.NewReader(strings.NewReader(text))
 			in.Comma, in.FieldsPerRecord, in.TrimLeadingSpace, in.LazyQuotes = h.separator, -1, h.separator != '\t', h.separator == '\t'
@@ -45,8 +45,10 @@ func TestALongRowIsCopiedOnce(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	var cells []string
-	for row := range ReadTable(strings.NewReader(file), func(names []string) bool { return len(names) == 2 }) {
-		cells = row.Cells
+	for row, err := range ReadTable(strings.NewReader(file), func(names []string) bool { return len(names) == 2 }) {
+		if cells = row.Cells; err != nil {
+			t.Fatal(err)
+		}
 	}
 	runtime.ReadMemStats(&after)
 	if n := after.TotalAlloc - before.TotalAlloc; len(cells) != 2 || len(cells[0]) != size || cells[1] != "7" || n > 5*size/2 {

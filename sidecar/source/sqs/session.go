@@ -120,9 +120,9 @@ func (s *session) flushLate() {
 
 func (s *session) Renew(ctx context.Context, tags []source.Tag) error {
 	s.mu.Lock()
-	handles := make([]string, len(tags))
-	for i, tag := range tags {
-		handles[i] = s.held[tag].handle
+	handles := make([]string, 0, len(tags))
+	for _, tag := range tags {
+		handles = append(handles, s.held[tag].handle)
 	}
 	for _, r := range s.held {
 		if r.ahead {

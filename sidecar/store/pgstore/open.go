@@ -9,9 +9,7 @@
 package pgstore
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,6 +19,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/outrigger-sidecar/outrigger/sidecar/await"
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
@@ -74,7 +73,7 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	}
 	s := &Store{opts: opts}
 	s.lease.lost, s.lease.silent = make(chan struct{}), make(chan []replica)
-	s.claims.held, s.claims.wake = map[message.ID]claim{}, make(chan struct{}, 1)
+	s.claims.held, s.claims.wake = map[message.ID]claim{}, await.NewSignal()
 	if s.sealer, err = newSealer(opts.EncryptionKey); err != nil {
 		return nil, err
 	}
@@ -128,29 +127,6 @@ func (s *Store) checkServer(ctx context.Context) error {
 		s.opts.Log.Warn("the PostgreSQL server runs with fsync off, so a power cut can lose messages that were acked; turn it on")
 	}
 	return nil
-}
-
-func cure(err error, t target) string {
-	c := t.config.ConnConfig
-	switch codeOf(err) {
-	case noDatabase:
-		return "; make it with: createdb " + cmp.Or(c.Database, c.User)
-	case wrongPassword:
-		return "; correct the user and password in the URL, or set PGPASSWORD"
-	case noPrivilege:
-		return fmt.Sprintf("; have the database's owner run: CREATE SCHEMA %s AUTHORIZATION %q", t.schema, c.User)
-	case unknownSetting:
-		return "; correct or remove that parameter of the URL"
-	case tableExists:
-		return "; that schema holds something else, so name another with ?schema="
-	}
-	if _, distrusted := errors.AsType[*tls.CertificateVerificationError](err); distrusted {
-		return "; use the host name in the server's certificate, and give its authority's file as sslrootcert"
-	}
-	if errors.Is(err, store.ErrAway) {
-		return "; check the host and port, and that the server is running"
-	}
-	return ""
 }
 
 // Close gives up the lease and every claim, so that the others need not wait for them.

@@ -2,7 +2,6 @@ package pgstore
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -115,13 +114,6 @@ func (s *Store) Refresh(ctx context.Context) error {
 func (s *Store) watch(ctx context.Context) {
 	for await.Sleep(ctx, store.Poll) {
 		s.complain(ctx, "cannot follow the other replicas", s.Refresh(ctx))
-	}
-}
-
-// complain logs an error that the database's absence, which keepLease reports, does not explain.
-func (s *Store) complain(ctx context.Context, what string, err error) {
-	if err != nil && ctx.Err() == nil && s.Problem() == nil && !errors.Is(err, store.ErrAway) {
-		s.opts.Log.Error(what, "error", err)
 	}
 }
 

@@ -39,7 +39,7 @@ The table shows 50 at a time. With --json the list is complete, unless --limit i
 			}
 			printLetters(cmd.OutOrStdout(), letters[:min(page, len(letters))])
 			if len(letters) > page {
-				fmt.Fprintf(cmd.OutOrStdout(), "\nThere are more than these %d. For the next page add --after %s, or for all use --json.\n", page, letters[page-1].ID)
+				fmt.Fprintf(cmd.OutOrStdout(), "\nThere are more. For the next page add --after %s, or for all use --json.\n", letters[page-1].ID)
 			}
 			return nil
 		},

@@ -120,7 +120,7 @@ func printTimeline(w io.Writer, s *deadletter.Story) {
 		at         time.Time
 		what, text string
 	}
-	moments := []moment{{s.CreatedAt, "created", "by the producer"}, {s.EnqueuedAt, "enqueued", "by the broker"}, {s.ReceivedAt, "received", "by the sidecar"}}
+	moments := []moment{{s.CreatedAt, "created", "by the producer"}, {s.EnqueuedAt, "enqueued", "at the source"}, {s.ReceivedAt, "received", "by the sidecar"}}
 	for _, call := range s.Calls {
 		what := "call"
 		switch {

@@ -88,7 +88,7 @@ func printEffects(w io.Writer, q effects.Query, list []effects.Effect, page int)
 	}
 	t.flush()
 	if len(list) > page {
-		fmt.Fprintf(w, "\nThere are more than these %d. Raise --limit, or for all use --json.\n", page)
+		fmt.Fprintln(w, "\nThere are more. Raise --limit, or for all use --json.")
 	}
 	if held {
 		fmt.Fprintln(w, "\nA held effect waits for a person. For what to check and how to settle it: outrigger effects show ID")

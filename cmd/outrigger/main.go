@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -21,10 +22,15 @@ func main() {
 	err := rootCommand().ExecuteContext(ctx)
 	stop()
 	if err != nil {
-		for line := range strings.Lines(err.Error()) {
-			fmt.Fprintln(os.Stderr, "outrigger:", printable.Line(strings.TrimSuffix(line, "\n")))
-		}
+		printError(os.Stderr, err)
 		os.Exit(1)
+	}
+}
+
+func printError(w io.Writer, err error) {
+	// Libraries indent a list of causes with tabs, which would be spelled out.
+	for line := range strings.Lines(strings.ReplaceAll(err.Error(), "\n\t", "\n  ")) {
+		fmt.Fprintln(w, "outrigger:", printable.Line(strings.TrimSuffix(line, "\n")))
 	}
 }
 
@@ -43,6 +49,7 @@ With neither, they use the one that you are running on this machine, as its owne
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
+	root.SetUsageFunc(withBareSwitches(root.UsageFunc()))
 	root.AddGroup(&cobra.Group{ID: "run", Title: "Run a sidecar:"}, &cobra.Group{ID: "operate", Title: "Operate one that is running:"})
 	for _, cmd := range []*cobra.Command{demoCommand(), runCommand(), checkCommand(), storeCommand(), injectorCommand()} {
 		cmd.GroupID = "run"

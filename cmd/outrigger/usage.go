@@ -27,6 +27,22 @@ func explainFlag(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 }
 
+// withBareSwitches has the help write --yes as the manual does, where pflag would write --yes[=true|false].
+func withBareSwitches(usage func(*cobra.Command) error) func(*cobra.Command) error {
+	// It hides the IsBoolFlag method, by which pflag chooses.
+	type bare struct{ pflag.Value }
+	return func(cmd *cobra.Command) error {
+		for _, flags := range []*pflag.FlagSet{cmd.LocalFlags(), cmd.InheritedFlags()} {
+			flags.VisitAll(func(f *pflag.Flag) {
+				if f.Value.Type() == "bool" {
+					f.Value = bare{f.Value}
+				}
+			})
+		}
+		return usage(cmd)
+	}
+}
+
 // takes accepts exactly n arguments, and otherwise shows how the command is written.
 func takes(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {

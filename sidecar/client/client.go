@@ -86,7 +86,7 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	}
 	resp, err := c.http.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("cannot reach the sidecar at %s: %w; check that it is running, and that OUTRIGGER_ADDR is its admin port", c.base, failed.Err)
+		return nil, fmt.Errorf("cannot reach the sidecar at %s: %w; %s", c.base, failed.Err, cure(err))
 	}
 	if err != nil {
 		return nil, err

@@ -95,5 +95,13 @@ func trustOf(caFile string) (*tls.Config, error) {
 	return &tls.Config{RootCAs: roots}, nil
 }
 
+// cure says what to do about a call that got no answer.
+func cure(err error) string {
+	if _, distrusted := errors.AsType[*tls.CertificateVerificationError](err); distrusted {
+		return "use a host name from its certificate in OUTRIGGER_ADDR, and name its authority's PEM file in OUTRIGGER_CA_FILE"
+	}
+	return "check that it is running, and that OUTRIGGER_ADDR is its admin port"
+}
+
 // URL returns the admin port's, with no slash at its end.
 func (c *Client) URL() string { return c.base }

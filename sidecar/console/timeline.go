@@ -25,7 +25,7 @@ type moment struct {
 }
 
 func (v *visit) timeline(s *deadletter.Story) g.Node {
-	moments := []moment{{at: s.CreatedAt, title: "Created by its producer"}, {at: s.EnqueuedAt, title: "Reached the broker"}, {at: s.ReceivedAt, title: "Received"}}
+	moments := []moment{{at: s.CreatedAt, title: "Created by its producer"}, {at: s.EnqueuedAt, title: "Reached the source"}, {at: s.ReceivedAt, title: "Received"}}
 	for i := range s.Calls {
 		moments = append(moments, v.callMoment(&s.Calls[i]))
 	}

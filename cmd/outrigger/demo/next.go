@@ -37,7 +37,7 @@ func (d *demo) handOver(ctx context.Context) error {
 		{"Learn why letters are dead", "dlq causes"},
 		{"Read one's story, with the card number masked", "dlq show " + bug.ID},
 		{"Plan a replay of that cause; nothing is sent yet", "replay plan --cause " + bug.Cause + ` --reason "tax rate added"`},
-		{"Approve the plan by its ID, and watch this terminal: no card is charged again", "replay approve BATCH"},
+		{"Approve the plan by its ID, and watch this terminal: no card is charged again", "replay approve ID"},
 		{"Repair the poison message, for a replay of its own",
 			`dlq repair --class poison --patch '[{"op":"replace","path":"/cents","value":1250}]' --reason "was a string" --yes`},
 		{"See who did what", "audit list"},

@@ -44,7 +44,7 @@ func TestDemo(t *testing.T) {
 	commands := regexp.MustCompile(`(?m)^ +(`+regexp.QuoteMeta(binary)+` .*)$`).FindAllStringSubmatch(story, -1)
 	var batch string
 	for _, command := range commands {
-		line := strings.Replace(command[1], "BATCH", batch, 1)
+		line := strings.Replace(command[1], "approve ID", "approve "+batch, 1)
 		out, err := sidecartest.Command{Path: "sh", Args: []string{"-c", line}, Dir: dir}.Run(t.Context())
 		if err != nil {
 			t.Fatal(err)

@@ -77,7 +77,8 @@ func TestGettingStarted(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, appPort, _ := net.SplitHostPort(address)
-	app := startApp(t, sidecartest.Command{Path: "node", Args: []string{"consumer.ts"}, Dir: examplesDir, Env: []string{"HOST=127.0.0.1", "PORT=" + appPort}})
+	example, _ := filepath.Abs(filepath.Join(examplesDir, "consumer.ts"))
+	app := startApp(t, sidecartest.Command{Path: "node", Args: []string{example}, Dir: t.TempDir(), Env: []string{"HOST=127.0.0.1", "PORT=" + appPort}})
 	if err := app.AwaitPort(t.Context(), address); err != nil {
 		t.Fatal(err)
 	}

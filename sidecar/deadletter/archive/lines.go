@@ -52,8 +52,9 @@ type lineReader struct {
 	number int
 	// raw is the last line as it came, and text the same trimmed.
 	raw, text []byte
-	// taken counts the bytes of this line or row.
+	// taken counts the bytes of this line or row, and inRow says that Read has given a part of it.
 	taken int
+	inRow bool
 }
 
 // endsInCR matches a file whose first line ends as on a classic Mac, which is still one of Excel's formats.
@@ -76,24 +77,21 @@ func (r crToLF) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// take counts bytes, and ends the file once they pass the limit.
-func (l *lineReader) take(n int) bool {
-	if l.taken += n; l.taken > l.limit {
-		l.ended = problem.TooLarge.Errorf("a line or row is longer than %d MiB, so nothing from there on was read; take it out, or close its quote", l.limit>>20)
-	}
-	return l.taken <= l.limit
-}
-
-// scan reads a line into raw.
-func (l *lineReader) scan() bool {
+// scan reads a line into raw. Within a quoted cell it reads on to the next line that could end that,
+// so that a quote which is never closed costs no more than a long line.
+func (l *lineReader) scan(quoted bool) bool {
 	var long spool.Spool
-	l.taken, l.raw = 0, nil
 	for first := true; l.ended == nil; first = false {
 		piece, err := l.in.ReadSlice('\n')
-		if !l.take(len(piece)) {
+		if l.taken += len(piece); l.taken > l.limit {
+			l.ended = problem.TooLarge.Errorf("a line or row is longer than %d MiB, so nothing from there on was read; take it out, or close its quote", l.limit>>20)
 			break
 		}
-		if errors.Is(err, bufio.ErrBufferFull) {
+		if line, crlf := bytes.CutSuffix(piece, []byte("\r\n")); crlf {
+			piece = append(line, '\n') //nolint:gocritic // in place of the CR
+		}
+		quoted = quoted && bytes.IndexByte(piece, '"') < 0
+		if errors.Is(err, bufio.ErrBufferFull) || err == nil && quoted {
 			_, _ = long.Write(piece)
 			continue
 		}
@@ -108,7 +106,7 @@ func (l *lineReader) scan() bool {
 
 // next moves to the next line that is not blank.
 func (l *lineReader) next() bool {
-	for l.scan() {
+	for l.startRow(); l.scan(false); l.startRow() {
 		l.number++
 		// Files that were joined have a byte order mark in the middle.
 		if l.text = bytes.Trim(l.raw, " \t\r\n\ufeff"); len(l.text) > 0 {
@@ -116,6 +114,23 @@ func (l *lineReader) next() bool {
 		}
 	}
 	return false
+}
+
+func (l *lineReader) startRow() { l.taken, l.inRow, l.raw = 0, false, nil }
+
+// Read gives the rest of the file to the CSV reader, which counts for itself. That asks for a second line of a row only within quotes.
+func (l *lineReader) Read(p []byte) (int, error) {
+	if len(l.raw) == 0 {
+		if !l.scan(l.inRow) {
+			return 0, l.ended
+		}
+		l.inRow = l.inRow || len(bytes.TrimSpace(l.raw)) > 0
+	}
+	n := copy(p, l.raw)
+	if l.raw = l.raw[n:]; len(l.raw) == 0 {
+		l.raw = nil // or it would keep a long line in memory
+	}
+	return n, nil
 }
 
 func (l *lineReader) err() error {

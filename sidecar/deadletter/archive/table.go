@@ -1,8 +1,9 @@
 package archive
 
 import (
-	"bufio"
 	"bytes"
+	"encoding/csv"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -64,16 +65,14 @@ type header struct {
 	names     []string
 }
 
-const maxHeader = 1 << 20
-
 func findHeader(line []byte, isHeader func([]string) bool) (header, bool) {
-	if len(line) > maxHeader {
+	const longest = 1 << 20
+	if len(line) > longest {
 		return header{}, false
 	}
 	for _, separator := range ",;\t|" {
 		h := header{separator: separator}
-		in := cellReader{lineReader: &lineReader{in: bufio.NewReader(bytes.NewReader(line)), limit: maxHeader}, separator: separator}
-		cells, _ := in.row()
+		cells, _ := h.reader(bytes.NewReader(line)).Read()
 		if h.names = namesOf(cells); isHeader(h.names) {
 			return h, true
 		}
@@ -88,19 +87,34 @@ func namesOf(cells []string) (names []string) {
 	return names
 }
 
+func (h header) reader(r io.Reader) *csv.Reader {
+	in := csv.NewReader(r)
+	in.Comma, in.FieldsPerRecord, in.TrimLeadingSpace = h.separator, -1, h.separator != '\t'
+	// Database clients quote nothing between tabs.
+	in.LazyQuotes = h.separator == '\t'
+	return in
+}
+
 func (h header) rows(lines *lineReader) iter.Seq2[TableRow, error] {
 	return func(yield func(TableRow, error) bool) {
-		for in := (cellReader{lineReader: lines, separator: h.separator}); lines.ended == nil; {
-			row := TableRow{Names: h.names, Line: lines.number + 1}
-			row.Cells, row.Err = in.row()
-			switch {
-			case lines.err() != nil:
-				yield(TableRow{}, lines.err())
+		for in := h.reader(lines); ; {
+			lines.startRow()
+			cells, err := in.Read()
+			row := TableRow{Names: h.names}
+			switch bad, broken := errors.AsType[*csv.ParseError](err); {
+			case broken:
+				row.Line = lines.number + bad.StartLine
+				row.Err = fmt.Errorf("the row's quotes do not match, so nothing up to the end of line %d was read", lines.number+bad.Line)
+			case err != nil:
+				if err := lines.err(); err != nil {
+					yield(TableRow{}, err)
+				}
 				return
-			case row.Err != nil:
-				row.Err = fmt.Errorf("%w, so nothing up to the end of line %d was read", row.Err, lines.number)
-			case h.isFiller(row.Cells):
+			case h.isFiller(cells):
 				continue
+			default:
+				line, _ := in.FieldPos(0)
+				row.Line, row.Cells = lines.number+line, cells
 			}
 			if !yield(row, nil) {
 				return
@@ -112,5 +126,5 @@ func (h header) rows(lines *lineReader) iter.Seq2[TableRow, error] {
 // isFiller knows an empty row, and the header of a second file that was joined on.
 func (h header) isFiller(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }) ||
-		len(cells[0]) <= maxHeader && namesOf(cells[:1])[0] == h.names[0] && slices.Equal(namesOf(cells), h.names)
+		namesOf(cells[:1])[0] == h.names[0] && slices.Equal(namesOf(cells), h.names)
 }

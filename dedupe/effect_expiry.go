@@ -27,6 +27,9 @@ func (m *Effects) Sweep(ctx context.Context) (removed int, err error) {
 	}
 	end := expiryKey(momentOf(s.now), "")
 	for entry, err := range m.store.Records(ctx, expiryIndex, "") {
+		if errors.Is(err, store.ErrDamaged) {
+			continue // Its effect stays.
+		}
 		if err == nil && entry.Key >= end {
 			break
 		}

@@ -48,6 +48,9 @@ func (m *Effects) CatchUp(ctx context.Context) error {
 	}
 	var ids []EffectID
 	for record, err := range m.store.Records(ctx, openIndex, "") {
+		if errors.Is(err, store.ErrDamaged) {
+			continue // Its effect is still read when it is called.
+		}
 		if err != nil {
 			return err
 		}

@@ -70,6 +70,17 @@ func (s *recordStore) Records(_ context.Context, table, prefix string) iter.Seq2
 	}
 }
 
+// damagedIndexes has a row that cannot be read at the start of each index, which must not hide the others.
+type damagedIndexes struct{ store.Store }
+
+func (s damagedIndexes) Records(ctx context.Context, table, prefix string) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		if table != expiryIndex && table != openIndex || yield(store.Record{}, store.ErrDamaged) {
+			s.Store.Records(ctx, table, prefix)(yield)
+		}
+	}
+}
+
 type effectT interface {
 	Fatalf(string, ...any)
 	Cleanup(func())
@@ -321,7 +332,7 @@ func TestRecordingsOutliveTheLettersThatCouldRepeatThem(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { _ = db.Close() })
-		policy, m := config.DefaultEffect("payments"), openMachine(t, db)
+		policy, m := config.DefaultEffect("payments"), openMachine(t, damagedIndexes{db})
 		policy.Keep = time.Minute
 		record := func(key string, event byte, r Result) {
 			in := intentFor(&policy, key, "")

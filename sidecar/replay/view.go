@@ -15,6 +15,7 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
 	"github.com/outrigger-sidecar/outrigger/sidecar/selection"
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
+	"github.com/outrigger-sidecar/outrigger/sidecar/stream"
 )
 
 // Show returns a batch. Any role may ask.
@@ -76,11 +77,7 @@ func (s *Service) list(ctx context.Context, c access.Caller, states []string) (l
 
 // Letters yields a batch's frozen set, with what has come of each letter.
 func (s *Service) Letters(ctx context.Context, c access.Caller, id string) iter.Seq2[BatchLetter, error] {
-	return func(yield func(BatchLetter, error) bool) {
-		if err := s.letters(ctx, c, id, func(l BatchLetter) bool { return yield(l, nil) }); err != nil {
-			yield(BatchLetter{}, err)
-		}
-	}
+	return stream.Of(func(send func(BatchLetter) bool) error { return s.letters(ctx, c, id, send) })
 }
 
 func (s *Service) letters(ctx context.Context, c access.Caller, id string, yield func(BatchLetter) bool) error {

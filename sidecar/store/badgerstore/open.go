@@ -118,8 +118,7 @@ func Open(opts Options) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
-	s.sieve.wanted = await.NewSignal()
-	s.sieve.patience.Store(minPatience)
+	s.sieve.spent = await.NewSignal()
 	s.upkeep.Go(func() { s.keepSieve(ctx) })
 	s.upkeep.Go(func() { s.disk.watch(ctx) })
 	s.upkeep.Go(func() { s.reclaim(ctx) })

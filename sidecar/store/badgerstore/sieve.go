@@ -16,11 +16,12 @@ import (
 type sieve struct {
 	// built has every event that any view can see. It is nil until the first build, and for a ledger past maxSieved.
 	built atomic.Pointer[bloom]
-	// building is guarded by Store.writing.
-	building bloom
-	// patience is how many more searches may find nothing before the next build.
+	// gathered holds the events written during a build. Store.writing guards both.
+	building bool
+	gathered []message.EventKey
+	// patience is how many more searches may find nothing before spent is raised.
 	patience atomic.Int64
-	wanted   await.Signal
+	spent    await.Signal
 }
 
 const (
@@ -33,10 +34,10 @@ const (
 )
 
 // bloom is a Bloom filter with all of a key's bits in one word, so that a test costs one read of memory.
-type bloom []atomic.Uint64
+type bloom []uint64
 
 // place needs no hash, since an event's key is one.
-func (b bloom) place(key message.EventKey) (word *atomic.Uint64, bits uint64) {
+func (b bloom) place(key message.EventKey) (word *uint64, bits uint64) {
 	for _, n := range key[:4] {
 		bits |= 1 << (n % 64)
 	}
@@ -44,8 +45,7 @@ func (b bloom) place(key message.EventKey) (word *atomic.Uint64, bits uint64) {
 }
 
 func (b bloom) add(key message.EventKey) {
-	word, bits := b.place(key)
-	word.Or(bits)
+	atomic.OrUint64(b.place(key))
 }
 
 // add must hear of an event before the commit that writes it.
@@ -53,8 +53,8 @@ func (s *sieve) add(key message.EventKey) {
 	if built := s.built.Load(); built != nil {
 		built.add(key)
 	}
-	if s.building != nil {
-		s.building.add(key)
+	if s.building {
+		s.gathered = append(s.gathered, key)
 	}
 }
 
@@ -65,58 +65,67 @@ func (s *sieve) rulesOut(key message.EventKey) bool {
 		return false
 	}
 	word, bits := built.place(key)
-	return word.Load()&bits != bits
+	return atomic.LoadUint64(word)&bits != bits
 }
 
 // missed notes a search that found nothing.
 func (s *sieve) missed() {
 	if s.patience.Add(-1) == 0 {
-		s.wanted.Raise()
+		s.spent.Raise()
 	}
 }
 
+// awaitMisses waits for n more of those, and returns false if ctx ends first.
+func (s *sieve) awaitMisses(ctx context.Context, n int64) bool {
+	s.patience.Store(n)
+	select {
+	case <-ctx.Done():
+		return false
+	case <-s.spent:
+		return true
+	}
+}
+
+// keepSieve builds only once searches have cost about as much as that will. One is worth some 16 entries read in order.
 func (s *Store) keepSieve(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.sieve.wanted:
-			// A search costs as much as reading some dozens of entries, so building never costs much more than it saves.
-			s.sieve.patience.Store(minPatience + s.buildSieve(ctx)/16)
+	for s.sieve.awaitMisses(ctx, minPatience) {
+		_, size := s.db.EstimateSize([]byte{eventKind})
+		entries := int64(size / entrySize) //nolint:gosec // It is a size on disk.
+		switch {
+		case entries > 0 && !s.sieve.awaitMisses(ctx, 1+entries/16):
+		case entries > maxSieved:
+			s.sieve.built.Store(nil)
+		default:
+			s.buildSieve(ctx, entries)
 		}
 	}
 }
 
-// buildSieve returns about how many entries the ledger has.
-func (s *Store) buildSieve(ctx context.Context) (entries int64) {
-	_, size := s.db.EstimateSize([]byte{eventKind})
-	if entries = int64(size / entrySize); entries > maxSieved { //nolint:gosec // It is a size on disk.
-		s.sieve.built.Store(nil)
-		return entries
-	}
-	next := make(bloom, min(max(2*entries, minBloom), maxBloom)/8)
-
-	// Between commits, so that each is either in the view or adds to the new filter itself.
+func (s *Store) buildSieve(ctx context.Context, entries int64) {
+	// Between commits, so that each event is either in the view or gathered.
 	s.writing.Lock()
-	s.sieve.building = next
+	s.sieve.building = true
 	v := s.view()
 	s.writing.Unlock()
 	defer v.close()
 
+	next := make(bloom, min(max(2*entries, minBloom), maxBloom)/8)
 	// With all versions come the expired entries, which a clock that is set back would revive.
 	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: []byte{eventKind}, AllVersions: true})
 	defer it.Close()
-	entries = 0
-	for it.Rewind(); it.Valid(); it.Next() {
-		if entries++; ctx.Err() != nil {
-			return entries
-		}
-		next.add(eventOf(it.Item().Key()))
+	for it.Rewind(); it.Valid() && ctx.Err() == nil; it.Next() {
+		// Nothing else has the filter yet, and an atomic write would make the build twice as long.
+		word, bits := next.place(eventOf(it.Item().Key()))
+		*word |= bits
 	}
 
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.sieve.built.Store(&next)
-	s.sieve.building = nil
-	return entries
+	for _, key := range s.sieve.gathered {
+		next.add(key)
+	}
+	s.sieve.building, s.sieve.gathered = false, nil
+	if ctx.Err() == nil {
+		s.sieve.built.Store(&next)
+	}
 }

@@ -61,6 +61,7 @@ func TestTheSieveIsBuiltFromTheLedgerOnceSearchesAreCommon(t *testing.T) {
 		s = openIn(t, dir)
 		defer s.Close()
 
+		synctest.Wait()
 		countSeen(t, s, unseen[1:])
 		if synctest.Wait(); s.sieve.built.Load() != nil {
 			t.Error("a quiet store holds a sieve")
@@ -91,7 +92,7 @@ func TestNoEventIsForgottenWhileTheSieveIsRebuilt(t *testing.T) {
 			case <-finished:
 				return
 			default:
-				s.buildSieve(t.Context())
+				s.buildSieve(t.Context(), 0)
 			}
 		}
 	})

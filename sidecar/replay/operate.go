@@ -67,7 +67,7 @@ func (s *Service) resume(ctx context.Context, c access.Caller, id, reason, rate 
 			act.Result += "; " + changed
 		}
 		if b.StopReason != "" {
-			act.Result += "; it had stopped itself on " + b.StopReason
+			act.Result += "; it had stopped itself: " + b.StopReason
 			b.Sample.Passed, b.progress.Sample = false, sample{}
 			clear(b.health)
 		}

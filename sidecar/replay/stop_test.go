@@ -31,6 +31,7 @@ func TestAFailingSampleStopsTheBatchAndResumingTakesAnother(t *testing.T) {
 		r.want("counts", r.await(id, replay.Completed, "").Counts, replay.Counts{Recovered: 90, Failed: 10})
 		r.want("each letter had one call", len(r.replayed()), 100)
 		r.want("stops audited, and still listed", []int{len(r.audited("replay.stop")), len(r.Stopped())}, []int{2, 0})
+		r.want("the resume's entry gives the cause", strings.Contains(r.audited("replay.resume")[0], "it had stopped itself: the sample failed"), true)
 	})
 }
 

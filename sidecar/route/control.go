@@ -37,6 +37,8 @@ type saved struct {
 	Paused bool `cbor:"1,keyasint,omitempty"`
 	// Forced is the time of the last resume --force. Messages received by then cannot open the breaker.
 	Forced time.Time `cbor:"2,keyasint,omitzero"`
+	// Restored says that the pause is a restore's, and no operator's.
+	Restored bool `cbor:"3,keyasint,omitempty"`
 }
 
 const (
@@ -45,8 +47,10 @@ const (
 	sources store.Table[string] = "route_sources"
 )
 
-// PausedRecord returns the record that makes a route start paused, for a store that no route is running on.
-func PausedRecord(name string) store.Record { return settings.Put(name, &saved{Paused: true}) }
+// PausedRecord returns the record that makes a route start paused after a restore.
+func PausedRecord(name string) store.Record {
+	return settings.Put(name, &saved{Paused: true, Restored: true})
+}
 
 // Synced implements store.Waiter.
 func (g *gate) Synced() { g.synced.Add(1) }
@@ -106,6 +110,7 @@ func (r *Route) Resume(ctx context.Context, force bool, audit []byte) error {
 func (r *Route) control(ctx context.Context, audit []byte, change func()) error {
 	r.mu.Lock()
 	change()
+	r.gate.saved.Restored = false
 	r.save(audit)
 	r.reviewGate()
 	r.mu.Unlock()

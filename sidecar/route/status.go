@@ -78,6 +78,8 @@ func (r *Route) condition(s *Status) (Condition, string) {
 	switch problem := r.committer.Problem(); {
 	case r.gate.draining:
 		return Draining, "draining: nothing new is fetched or sent until a resume or a restart"
+	case r.gate.saved.Restored:
+		return Paused, "paused by a restore from a backup; to go on: outrigger resume " + r.cfg.Name
 	case r.gate.saved.Paused:
 		return Paused, "paused by an operator; to go on: outrigger resume " + r.cfg.Name
 	case r.gate.reloading:

@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/outrigger-sidecar/outrigger/sidecar/route"
 	"github.com/outrigger-sidecar/outrigger/sidecar/source"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
 func TestAMessageIsNeverCountedTwice(t *testing.T) {
@@ -60,5 +62,25 @@ func TestHealthGivesTheReasonForARefusalButNoAnswer(t *testing.T) {
 		if health := r.route.Status().Health; !strings.Contains(health, "answered 500") || strings.Contains(health, "(") {
 			t.Errorf("got %q", health)
 		}
+	})
+}
+
+func TestHealthSaysWhoPaused(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		says := func(want string) {
+			t.Helper()
+			if health := r.route.Status().Health; !strings.HasPrefix(health, want) {
+				t.Errorf("got %q, want %q", health, want)
+			}
+		}
+		r.stop()
+		r.must(r.committer.Commit(r.t.Context(), store.Change{Records: []store.Record{route.PausedRecord(r.cfg.Name)}}))
+		r.start()
+		says("paused by a restore")
+		r.must(r.route.Resume(r.t.Context(), false, nil))
+		r.pass(time.Second)
+		says("running")
+		r.must(r.route.Pause(r.t.Context(), nil))
+		says("paused by an operator")
 	})
 }

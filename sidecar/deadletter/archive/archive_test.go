@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"encoding/csv"
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"reflect"
 	"regexp"
@@ -213,6 +214,29 @@ func TestATimeThatTheStoreCannotHoldIsRefused(t *testing.T) {
 					t.Errorf("%s after %s gave %v, %v", text, lines[place[0]-16:place[0]], row.Err, err)
 				}
 			}
+		}
+	}
+}
+
+func TestAReformattedExportGetsOneErrorWithItsCure(t *testing.T) {
+	line, _ := write([]Entry{anyEntry.Example(1)})
+	pretty := jsontext.Value(line)
+	if err := pretty.Indent(); err != nil {
+		t.Fatal(err)
+	}
+	for text, cure := range map[string]string{
+		string(pretty): "jq -c . FILE", "[\n" + string(pretty) + "]": "jq -c '.[]' FILE", "[" + line + "," + line + "]": "jq -c '.[]' FILE",
+	} {
+		if _, bad, err := read(text); bad != nil || err == nil || !strings.Contains(err.Error(), cure) {
+			t.Errorf("%.20q: bad lines %v, error %v", text, bad, err)
+		}
+	}
+}
+
+func TestANullIsNoNumber(t *testing.T) {
+	for _, name := range []string{"attempts", "status"} {
+		if err := decode([]byte(`{"id":"a","`+name+`":null}`), new(Record)); err == nil || !strings.HasPrefix(err.Error(), name+" has the wrong form") {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 
 	"github.com/outrigger-sidecar/outrigger/sidecar/message"
 	"github.com/outrigger-sidecar/outrigger/sidecar/problem"
@@ -46,6 +47,10 @@ func records(r io.Reader) iter.Seq2[numbered, error] {
 		lines := newLineReader(r, maxRecord)
 		var preamble []int
 		for len(preamble) < maxPreamble && lines.next() {
+			if err := reformatted(lines.text); err != nil {
+				yield(numbered{}, err)
+				return
+			}
 			if lines.text[0] == '{' {
 				readJSON(lines, preamble, yield)
 				return
@@ -62,6 +67,19 @@ func records(r io.Reader) iter.Seq2[numbered, error] {
 			yield(numbered{}, problem.Invalid.Errorf("this is not what dlq export writes: one JSON object a line, or CSV whose header has the columns id and details; nor is it an export of Laravel's failed_jobs, which has a column named payload"))
 		}
 	}
+}
+
+var arrayStart = regexp.MustCompile(`^\[\s*(\{|$)`)
+
+// reformatted tells from its first line of JSON that a tool has laid a file out anew, so that no line is a record.
+func reformatted(line []byte) error {
+	switch {
+	case string(line) == "{":
+		return problem.Invalid.Errorf("this JSON is pretty-printed, and an export has one letter a line; import the output of: jq -c . FILE")
+	case arrayStart.Match(line):
+		return problem.Invalid.Errorf("this is a JSON array, and an export has one letter a line; import the output of: jq -c '.[]' FILE")
+	}
+	return nil
 }
 
 func readJSON(lines *lineReader, preamble []int, yield func(numbered, error) bool) {
@@ -83,9 +101,17 @@ func readJSON(lines *lineReader, preamble []int, yield func(numbered, error) boo
 
 var errNotAnObject = errors.New("not a whole JSON object in UTF-8; each letter must be on one line, as dlq export writes it")
 
+// noNullCounts refuses a null that would be read as 0.
+var noNullCounts = json.WithUnmarshalers(json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *int) error {
+	if d.PeekKind() == 'n' {
+		return errors.New("null is not a number")
+	}
+	return errors.ErrUnsupported // which leaves it to the usual decoding
+}))
+
 // decode's errors quote no values, since they may end up in a job's log.
 func decode[T any](text []byte, into *T) error {
-	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true))
+	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true), noNullCounts)
 	if _, broken := errors.AsType[*jsontext.SyntacticError](err); broken {
 		return errNotAnObject
 	}

@@ -3,12 +3,14 @@ package sidecar
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/outrigger-sidecar/outrigger/config"
 	"github.com/outrigger-sidecar/outrigger/sidecar/consumer"
 	"github.com/outrigger-sidecar/outrigger/sidecar/source"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store/pgstore"
 )
 
 const inspectTimeout = 30 * time.Second
@@ -44,4 +46,11 @@ func TryRoutes(ctx context.Context, routes []config.Route) []Finding {
 	}
 	tries.Wait()
 	return findings
+}
+
+// TryDatabase logs in to a PostgreSQL store, and writes nothing.
+func TryDatabase(ctx context.Context, cfg *config.Config) error {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	return pgstore.Try(ctx, pgstore.Options{URL: cfg.Database.Reveal(), EncryptionKey: cfg.EncryptionKey, Log: slog.Default()})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 
@@ -14,7 +15,7 @@ func checkCommand() *cobra.Command {
 	var connect bool
 	cmd := &cobra.Command{
 		Use:   "check --config FILE [--connect]",
-		Short: "Check settings, and with --connect try each broker and consumer",
+		Short: "Check settings, and with --connect try each broker, consumer and database",
 		Args:  takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := readSettings(cmd, nil)
@@ -39,15 +40,15 @@ func checkCommand() *cobra.Command {
 			if !connect {
 				return nil
 			}
-			return printFindings(out, cfg.Routes, sidecar.TryRoutes(cmd.Context(), cfg.Routes))
+			return tryConnections(cmd.Context(), out, cfg)
 		},
 	}
-	cmd.Flags().BoolVar(&connect, "connect", false, "also try each source and consumer, delivering nothing, and warn of risky broker settings")
+	cmd.Flags().BoolVar(&connect, "connect", false, "also try each source and consumer and a PostgreSQL store, changing nothing, and warn of risky broker settings")
 	addSettingFlags(cmd)
 	return cmd
 }
 
-func printFindings(out io.Writer, routes []config.Route, findings []sidecar.Finding) error {
+func tryConnections(ctx context.Context, out io.Writer, cfg *config.Config) error {
 	fmt.Fprintln(out)
 	t, checks, failures := newTable(out), 0, 0
 	verdict := func(err error) string {
@@ -57,16 +58,19 @@ func printFindings(out io.Writer, routes []config.Route, findings []sidecar.Find
 		failures++
 		return "FAILED: " + err.Error()
 	}
-	for i, found := range findings {
-		name := routes[i].Name
+	for i, found := range sidecar.TryRoutes(ctx, cfg.Routes) {
+		name := cfg.Routes[i].Name
 		t.row(name, "source", verdict(found.Source))
 		for _, warning := range found.Warnings {
 			t.row(name, "source", "warning: "+warning)
 		}
 		t.row(name, "consumer", verdict(found.Consumer))
-		if routes[i].HasHealth() {
+		if cfg.Routes[i].HasHealth() {
 			t.row(name, "health", verdict(found.Health))
 		}
+	}
+	if cfg.Database != "" {
+		t.row("store", "database", verdict(sidecar.TryDatabase(ctx, cfg)))
 	}
 	t.flush()
 	if failures > 0 {

@@ -11,14 +11,20 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/sidecartest"
 	"github.com/outrigger-sidecar/outrigger/sidecar/source/brokertest"
 	"github.com/outrigger-sidecar/outrigger/sidecar/source/sourcetest"
+	"github.com/outrigger-sidecar/outrigger/sidecar/store/pgtest"
 )
 
 // checkConnect runs check --connect, which must pass or fail as said, and print each phrase.
 func checkConnect(t *testing.T, from, to string, passes bool, phrases ...string) string {
 	t.Helper()
+	return checkWith(t, []string{"--from", from, "--to", to}, passes, phrases...)
+}
+
+func checkWith(t *testing.T, flags []string, passes bool, phrases ...string) string {
+	t.Helper()
 	binary, err := sidecartest.Binary()
 	sourcetest.Must(t, err)
-	args := []string{"check", "--connect", "--from", from, "--to", to}
+	args := append([]string{"check", "--connect"}, flags...)
 	out, err := sidecartest.Command{Path: binary, Args: args, Dir: t.TempDir()}.Run(t.Context())
 	if (err == nil) != passes {
 		t.Errorf("check ended with %v:\n%s", err, out.Stdout)
@@ -71,4 +77,13 @@ func TestCheckWarnsOfSettingsThatLoseMessages(t *testing.T) {
 	_, err = stream.CreateConsumer(t.Context(), js.ConsumerConfig{Durable: q.Group, MaxDeliver: 3, InactiveThreshold: time.Hour})
 	sourcetest.Must(t, err)
 	checkConnect(t, q.URL(), c.URL, true, "in memory", "older than 1h", "oldest messages when full", "last 5", "MaxDeliver 3", "InactiveThreshold")
+}
+
+func TestCheckLogsInToPostgreSQL(t *testing.T) {
+	t.Parallel()
+	c := newConsumer(t, always(http.StatusOK))
+	url, _ := pgtest.Shared(t).NewStore()
+	flags := func(url string) []string { return []string{"--from", "inbox", "--to", c.URL, "--store", url} }
+	checkWith(t, flags(url), true, "store database ok")
+	checkWith(t, flags(strings.Replace(url, "/postgres?", "/shop?", 1)), false, "store database FAILED", "createdb shop")
 }

@@ -38,7 +38,11 @@ func (s *Store) Due(ctx context.Context, due store.DueQuery) (letters []message.
 	if following != nil {
 		next = derive.Slot(following).Due()
 	}
-	return s.hold(rows, claim{turn: turn, keyed: true}), next, nil
+	letters, later := s.hold(rows, claim{turn: turn, keyed: true})
+	if soon := due.Now.Add(store.Poll); len(later) > 0 && (next.IsZero() || next.After(soon)) {
+		next = soon
+	}
+	return letters, next, nil
 }
 
 // Claim implements store.Queue.
@@ -67,21 +71,28 @@ func (s *Store) Claim(ctx context.Context, ids []message.ID) (letters []message.
 			rows, byID[id] = append(rows, row), letterRow{}
 		}
 	}
-	return s.hold(rows, claim{turn: turn}), busy, nil
+	letters, later := s.hold(rows, claim{turn: turn})
+	return letters, append(busy, later...), nil
 }
 
-// hold decodes claimed letters, and remembers each as it is stored.
-func (s *Store) hold(rows []letterRow, c claim) []message.Letter {
-	letters := make([]message.Letter, 0, len(rows))
+// hold decodes claimed letters, and remembers each as it is stored. It lets go of those that must wait for their lane to be mended.
+func (s *Store) hold(rows []letterRow, c claim) (letters []message.Letter, later []message.ID) {
+	letters = make([]message.Letter, 0, len(rows))
 	for _, row := range rows {
 		l, err := s.letter(&row)
+		if errors.Is(err, errLane) {
+			s.claims.put(l.ID, c)
+			s.Release(l.ID)
+			later = append(later, l.ID)
+			continue
+		}
 		if s.setAside(err, "letters", row.ID) {
 			continue // Its claim is never released, which keeps what is left of it.
 		}
 		c.letter, letters = &l, append(letters, l)
 		s.claims.put(l.ID, c)
 	}
-	return letters
+	return letters, later
 }
 
 // TakeKey implements store.Fleet.

@@ -2,7 +2,6 @@ package pgstore
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -25,6 +24,7 @@ func (s *Store) Commit(ctx context.Context, changes []store.Change) (int, error)
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	t := s.newTxn(changes)
+	s.db.longest.Store(int64(patienceFor(t.recordBytes)))
 	err := s.db.transact(ctx, func(conn sender) error { return t.run(ctx, conn) })
 	switch {
 	case err == nil:
@@ -91,6 +91,8 @@ type needs struct {
 	events        map[message.ID]bool
 	log           bool
 	writes, bytes int
+	// recordBytes is the part of bytes that goes in the last round trip, however large.
+	recordBytes int
 }
 
 func (s *Store) newTxn(changes []store.Change) *txn {
@@ -132,7 +134,7 @@ func (t *txn) survey(c *store.Change) {
 		t.bytes += int(c.Earlier[i].Size())
 	}
 	for _, r := range c.Records {
-		t.bytes += len(r.Value)
+		t.bytes, t.recordBytes = t.bytes+len(r.Value), t.recordBytes+len(r.Value)
 	}
 	for i := range c.With {
 		t.survey(&c.With[i])
@@ -167,6 +169,7 @@ func (t *txn) run(ctx context.Context, conn sender) error {
 		return err
 	}
 	t.addWrites(q)
+	q.bulk = t.recordBytes
 	if len(t.written) > 0 {
 		// Without the share of whoever stored a letter, taking it away would make the books negative.
 		t.others = &reading{}
@@ -185,13 +188,9 @@ func (t *txn) addReads(q *statements) {
 		t.lanes = map[message.ID]laneRead{}
 		each(q.add("SELECT * FROM outrigger.read_lanes($1, $2)", columnOf(slices.Collect(maps.Keys(t.laneIDs))), columnOf(t.written)),
 			[]any{&id, &state, &survivor, &slot}, func() error {
-				read := laneRead{survivor: survivor.Bytes, slot: slot}
-				err := store.Decode(state, &read.Lane)
-				if err != nil {
-					return fmt.Errorf("row %s of lanes: %w", id, err)
-				}
-				t.lanes[id.Bytes] = read
-				return nil
+				lane, err := t.s.damage.decodeLane(id.Bytes, state)
+				t.lanes[id.Bytes] = laneRead{lane, survivor.Bytes, slot}
+				return err
 			})
 	}
 	if len(t.causeIDs) > 0 {

@@ -14,6 +14,8 @@ import (
 type damage struct {
 	found sync.Map
 	count atomic.Int64
+	// lanes holds the IDs of those that wait for mendLanes.
+	lanes sync.Map
 }
 
 // setAside says whether err is about damage, and reports that once for each row.

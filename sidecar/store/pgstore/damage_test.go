@@ -61,3 +61,44 @@ func TestADamagedRowHidesNoOther(t *testing.T) {
 		t.Errorf("there are %d causes, so the damaged one did not start again", len(causes))
 	}
 }
+
+func TestADamagedLaneIsWorkedOutAgain(t *testing.T) {
+	t.Parallel()
+	opts, schema := options(t)
+	opts.EncryptionKey = make([]byte, 32)
+	r, ctx := open(t, opts), t.Context()
+	onKey := func() store.Change {
+		c := r.waiting(event("a"))
+		c.Letter.HoldsKey = true
+		return c
+	}
+	passed := r.waiting(event("a"))
+	passed.Letter.Failure.Class = message.Poison
+	passed.Letter.Enter(message.Dead, time.Now())
+	passed.Letter.HoldsKey = false
+	first, second, third := onKey(), onKey(), onKey()
+	r.commit(passed, first, second)
+	survives := func(what string, try func() bool) {
+		execute(t, "UPDATE %s.lanes SET state = 'rot'", schema)
+		eventually(t, what, try)
+	}
+	survives("a commit", func() bool {
+		_, err := r.Commit(ctx, []store.Change{third})
+		return err == nil
+	})
+	survives("a new event", func() bool {
+		known, err := r.Lookup(ctx, route, []*message.Event{event("a")})
+		return err == nil && known[0].KeyHeld
+	})
+	var due []message.Letter
+	survives("a retry", func() bool {
+		due = r.due()
+		return len(due) > 0
+	})
+	if len(due) != 1 || due[0].ID != first.Letter.ID || due[0].Held {
+		t.Errorf("these are due: %+v", due)
+	}
+	if last, dead := must(r.Letter(ctx, third.Letter.ID))(t), must(r.Letter(ctx, passed.Letter.ID))(t); !last.Held || !dead.Overtaken {
+		t.Errorf("the last letter is held: %t, and the one that let others pass is overtaken: %t", last.Held, dead.Overtaken)
+	}
+}

@@ -12,8 +12,11 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
-// patience ends the wait for a server that has vanished without closing its connections.
+// patience ends the wait for a server that has vanished without closing its connections. Each round trip has its own.
 const patience = time.Minute
+
+// patienceFor allows a slow link as long again for each chunk's worth of bytes.
+func patienceFor(bytes int) time.Duration { return patience * time.Duration(1+bytes/chunkSize) }
 
 // database runs SQL in the store's schema, with a time limit.
 type database struct {
@@ -25,6 +28,8 @@ type database struct {
 	lease *lease
 	// cut is when, in Unix seconds, a connection last failed in use.
 	cut atomic.Int64
+	// longest is the time.Duration that the latest commit may take over one round trip.
+	longest atomic.Int64
 }
 
 func (d *database) sql(text string) string {
@@ -35,6 +40,8 @@ func (d *database) sql(text string) string {
 type statements struct {
 	db    *database
 	batch pgx.Batch
+	// bulk counts the bytes of values that cannot be sent in chunks.
+	bulk int
 }
 
 func (d *database) statements() *statements { return &statements{db: d} }
@@ -69,7 +76,7 @@ func (s *statements) send(ctx context.Context) error {
 }
 
 func (s *statements) sendOn(ctx context.Context, conn sender) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, patienceFor(s.bulk))
 	defer cancel()
 	err := conn.SendBatch(ctx, &s.batch).Close()
 	if codeOf(err) == noLease {
@@ -115,6 +122,7 @@ func (d *database) list[T any](ctx context.Context, sql string, args ...any) (li
 
 // transact runs work on one connection. work begins and commits the transaction, each along with other statements.
 func (d *database) transact(ctx context.Context, work func(sender) error) error {
+	// This limits only the wait for a connection.
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// The pool closes a connection that comes back in a transaction, which rolls it back.

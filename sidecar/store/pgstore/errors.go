@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -34,8 +36,29 @@ func codeOf(err error) string {
 	return ""
 }
 
+// noTLS is pgx's wording, for which it has no type.
+const noTLS = "server refused TLS connection"
+
+var noTLSLine = regexp.MustCompile(`\n.*` + noTLS)
+
+// loginError puts the tries to connect on one line. It leaves out a refusal of TLS if the URL can do without.
+type loginError struct{ *pgconn.ConnectError }
+
+func (e loginError) Unwrap() error { return e.ConnectError }
+
+func (e loginError) Error() string {
+	text := e.ConnectError.Error()
+	if e.Config.TLSConfig == nil || slices.ContainsFunc(e.Config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil }) {
+		text = noTLSLine.ReplaceAllString(text, "")
+	}
+	return strings.NewReplacer(":\n\t", ": ", "\n\t", "; ").Replace(text)
+}
+
 // explain marks an error that is the server's absence.
 func explain(err error) error {
+	if e, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		err = loginError{e}
+	}
 	code := codeOf(err)
 	_, network := errors.AsType[net.Error](err)
 	// It is starting or stopping, is out of connections, has become a standby, or its pooler has lost it.
@@ -58,6 +81,10 @@ func (s *Store) complain(ctx context.Context, what string, err error) {
 	}
 }
 
+func (t target) cannotOpen(err error) error {
+	return fmt.Errorf("cannot open the store at %s: %w%s", t, err, cure(err, t))
+}
+
 func cure(err error, t target) string {
 	c := t.config.ConnConfig
 	switch codeOf(err) {
@@ -74,6 +101,9 @@ func cure(err error, t target) string {
 	}
 	if _, distrusted := errors.AsType[*tls.CertificateVerificationError](err); distrusted {
 		return "; use the host name in the server's certificate, and give its authority's file as sslrootcert"
+	}
+	if strings.Contains(err.Error(), noTLS) {
+		return "; turn on ssl in the server or its pooler, or on a network that you trust set sslmode=disable"
 	}
 	if errors.Is(err, store.ErrAway) {
 		return "; check the host and port, and that the server is running"

@@ -109,14 +109,18 @@ func TestReplicasStartTogetherAndRefuseWhatTheyCannotRead(t *testing.T) {
 		changed := opts
 		change(&changed)
 		changed.URL = strings.Replace(changed.URL, "postgres@", "postgres:hunter2@", 1)
-		if _, err := pgstore.Open(t.Context(), changed); err == nil || !strings.Contains(err.Error(), cure) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("got %v, want an error with %q", err, cure)
+		_, err := pgstore.Open(t.Context(), changed)
+		for _, err := range []error{err, pgstore.Try(t.Context(), changed)} {
+			if err == nil || !strings.Contains(err.Error(), cure) || strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("got %v, want an error with %q", err, cure)
+			}
 		}
 	}
 	refuses(func(o *pgstore.Options) { o.EncryptionKey = make([]byte, 32) }, "encryption_key does not match")
 	refuses(func(o *pgstore.Options) { o.URL = strings.Replace(o.URL, "/postgres?", "/shop?", 1) }, "createdb shop")
 	refuses(func(o *pgstore.Options) { o.URL += "&default_transaction_isolation=serializable" }, "ALTER ROLE")
 	refuses(func(o *pgstore.Options) { o.URL += "&pool_max_conns=many" }, "a parameter of the URL is wrong")
+	refuses(func(o *pgstore.Options) { o.URL = strings.Replace(o.URL, "=disable", "=require", 1) }, "turn on ssl")
 	refuses(func(o *pgstore.Options) { o.URL += "-1" }, "schema must be")
 	execute(t, "INSERT INTO %s.format VALUES (1000)", schema)
 	refuses(func(*pgstore.Options) {}, "run the newer outrigger")

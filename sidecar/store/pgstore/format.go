@@ -31,17 +31,24 @@ const migrate = `DO $migrate$ BEGIN
 	END IF;
 END $migrate$`
 
-// upgrade brings the schema to this program's format, and refuses a newer one.
-func (d *database) upgrade(ctx context.Context) error {
-	var version int
+// format returns the schema's format, which is 0 if it has no tables, and refuses one newer than this program's.
+func (d *database) format(ctx context.Context) (version int, _ error) {
 	if err := d.get(ctx, []any{&version}, "SELECT max(version) FROM outrigger.format"); err != nil && codeOf(err) != noTable {
+		return 0, err
+	}
+	if version > len(migrationFiles()) {
+		return 0, newerFormat(version)
+	}
+	return version, nil
+}
+
+// upgrade brings the schema to this program's format.
+func (d *database) upgrade(ctx context.Context) error {
+	version, err := d.format(ctx)
+	if err != nil {
 		return err
 	}
-	files := migrationFiles()
-	if version > len(files) {
-		return newerFormat(version)
-	}
-	for ; version < len(files); version++ {
+	for files := migrationFiles(); version < len(files); version++ {
 		step, err := migrations.ReadFile(files[version])
 		if err == nil {
 			_, err = d.pool.Exec(ctx, d.sql(fmt.Sprintf(migrate, d.schema, version+1, step)))

@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -139,6 +140,7 @@ func (s *Store) Lost() <-chan struct{} { return s.lease.lost }
 
 // endAbandoned ends this replica's transactions on connections that only it knows are gone.
 // Their locks would stop every replica until TCP's keepalive, two hours by default, and the lease is renewed meanwhile.
+// It goes by the age of the last statement, since a large commit on a slow link is old and yet alive.
 func (s *Store) endAbandoned(ctx context.Context) error {
 	if time.Since(time.Unix(s.db.cut.Load(), 0)) > 3*patience {
 		return nil
@@ -146,8 +148,8 @@ func (s *Store) endAbandoned(ctx context.Context) error {
 	return s.lease.db.exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_locks l JOIN pg_stat_activity a USING (pid)
 		WHERE l.locktype = 'advisory' AND l.classid = 'outrigger.replicas'::regclass::oid AND l.objid = $1::int::oid AND l.objsubid = 2
 			AND l.mode = 'ShareLock' AND a.datname = current_database() AND a.wait_event_type = 'Client'
-			AND (a.state = 'idle in transaction' AND a.state_change < now() - $2::interval OR a.xact_start < now() - $3::interval)`,
-		s.me, s.opts.Lease, patience)
+			AND (a.state = 'idle in transaction' AND a.state_change < now() - $2::interval OR a.query_start < now() - $3::interval)`,
+		s.me, s.opts.Lease, cmp.Or(time.Duration(s.db.longest.Load()), patience))
 }
 
 // keepEvicting ends the leases that have run out, and abandoned transactions. The connections

@@ -23,10 +23,11 @@ type inquiry struct {
 	busy, held           map[message.ID]bool
 	newest               message.ID
 	sealer               *sealer
+	damage               *damage
 }
 
 func (s *Store) newInquiry(route string, events []*message.Event) *inquiry {
-	in := &inquiry{sealer: &s.sealer, seen: map[message.ID]store.Known{}, busy: map[message.ID]bool{}, held: map[message.ID]bool{}}
+	in := &inquiry{sealer: &s.sealer, damage: &s.damage, seen: map[message.ID]store.Known{}, busy: map[message.ID]bool{}, held: map[message.ID]bool{}}
 	laneOf, keyed := make(map[message.ID]message.ID, len(events)), false
 	for _, e := range events {
 		id, lane := s.eventID(route, e.Key), s.laneID(derive.LaneName{Route: route, OrderKey: e.OrderKey})
@@ -58,7 +59,7 @@ func (in *inquiry) listen(q *pgx.QueuedQuery) {
 			in.held[id.Bytes] = true
 		case "lane":
 			var lane derive.Lane
-			err = store.Decode(state, &lane)
+			lane, err = in.damage.decodeLane(id.Bytes, state)
 			in.held[id.Bytes] = in.held[id.Bytes] || lane.Members > 0
 			in.newest = derive.Later(in.newest, lane.Newest)
 		}

@@ -90,7 +90,7 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	for _, step := range []func(context.Context) error{s.checkServer, s.db.upgrade, s.checkKey, s.join, s.Refresh} {
 		if err := step(ctx); err != nil {
 			s.disconnect()
-			return nil, fmt.Errorf("cannot open the store at %s: %w%s", t, err, cure(err, t))
+			return nil, t.cannotOpen(err)
 		}
 	}
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))

@@ -26,9 +26,9 @@ func (s *Store) letter(row *letterRow) (l message.Letter, err error) {
 	if row.Story != nil {
 		err = errors.Join(err, s.sealer.decode(row.Story, &l.Story))
 	}
-	if row.Lane != nil {
+	if err == nil && row.Lane != nil {
 		var lane derive.Lane
-		err = errors.Join(err, store.Decode(row.Lane, &lane))
+		lane, err = s.damage.decodeLane(s.laneID(derive.LaneOf(&l)), row.Lane)
 		lane.Place(&l)
 	}
 	return l, err

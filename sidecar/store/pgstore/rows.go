@@ -108,11 +108,13 @@ func (t *txn) addDue(q *statements) {
 	}
 }
 
-func (t *txn) addLanes(q *statements) {
+func (t *txn) addLanes(q *statements) { addLanes(q, t.rows.lanes) }
+
+func addLanes(q *statements, lanes map[message.ID]*derive.Lane) {
 	var ids column
 	var held []bool
 	var states [][]byte
-	for id, l := range t.rows.lanes {
+	for id, l := range lanes {
 		var state []byte
 		if !l.Empty() {
 			state = store.Encode(l)

@@ -69,14 +69,21 @@ func (s sealer) mask(event message.ID, bodyHash uint64) uint64 {
 	return bodyHash ^ binary.BigEndian.Uint64(pad[:])
 }
 
+// readKey does not wait for a replica that has frozen with the row locked.
+const readKey = "SELECT key_check FROM outrigger.meta WHERE key_check IS NOT NULL"
+
 // checkKey lets the first replica's key, or its lack of one, be the store's.
 func (s *Store) checkKey(ctx context.Context) error {
-	var stored []byte
-	// A read does not wait for a replica that has frozen with the row locked.
-	err := s.db.get(ctx, []any{&stored}, "SELECT key_check FROM outrigger.meta WHERE key_check IS NOT NULL")
+	err := s.matchKey(ctx, readKey)
 	if errors.Is(err, store.ErrNotFound) {
-		err = s.db.get(ctx, []any{&stored}, "UPDATE outrigger.meta SET key_check = coalesce(key_check, $1) RETURNING key_check", s.sealer.check)
+		err = s.matchKey(ctx, "UPDATE outrigger.meta SET key_check = coalesce(key_check, $1) RETURNING key_check", s.sealer.check)
 	}
+	return err
+}
+
+func (s *Store) matchKey(ctx context.Context, query string, args ...any) error {
+	var stored []byte
+	err := s.db.get(ctx, []any{&stored}, query, args...)
 	if err == nil && !bytes.Equal(stored, s.sealer.check) {
 		return errors.New("encryption_key does not match; use the key that it was made with, or none if it was made without")
 	}

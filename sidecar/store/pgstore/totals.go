@@ -114,6 +114,7 @@ func (s *Store) Refresh(ctx context.Context) error {
 func (s *Store) watch(ctx context.Context) {
 	for await.Sleep(ctx, store.Poll) {
 		s.complain(ctx, "cannot follow the other replicas", s.Refresh(ctx))
+		s.mendLanes(ctx)
 	}
 }
 

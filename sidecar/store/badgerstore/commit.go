@@ -78,7 +78,11 @@ func (t *txn) commit() error {
 	}
 	// A failed commit may have left entries under its version, so no version is used twice.
 	t.s.lastVersion++
-	return errors.Join(t.out.CommitAt(t.s.lastVersion, nil), t.s.log.syncError())
+	err, unsynced := t.out.CommitAt(t.s.lastVersion, nil), t.s.log.syncError()
+	if err == nil && unsynced != nil {
+		err = t.s.undo()
+	}
+	return errors.Join(unsynced, err)
 }
 
 // full leaves half of a transaction for the last change and for finish.

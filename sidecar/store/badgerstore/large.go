@@ -104,6 +104,10 @@ func (s *Store) deleteOrphans(orphans [][]byte) error {
 		return nil
 	}
 	return s.transact(func(t *txn) {
+		// This commit would show whatever a failed one has left, and the next try of that would count it twice.
+		if t.txn.ReadTs() != s.lastVersion {
+			t.fail(errors.New("the last commit failed"))
+		}
 		for _, key := range orphans {
 			// A commit may have used the key since.
 			if t.isOrphan(key) {

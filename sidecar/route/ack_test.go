@@ -131,3 +131,20 @@ func TestABacklogIsSyncedInBatchesWithoutWaiting(t *testing.T) {
 		})
 	}
 }
+
+func TestAWiderWindowDoesNotOutlastItsBurst(t *testing.T) {
+	scenario(t, "concurrency: 4", func(r *rig) {
+		r.script(func(c call) message.Outcome {
+			if c.id >= 200 {
+				time.Sleep(time.Second)
+			}
+			return ok
+		})
+		r.send(0, 200)
+		r.pass(5 * time.Second)
+		r.send(200, 300)
+		if r.pass(time.Second / 2); r.route.Status().InFlight != 4*4 {
+			t.Errorf("it holds %d", r.route.Status().InFlight)
+		}
+	})
+}

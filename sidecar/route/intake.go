@@ -117,6 +117,14 @@ func (r *Route) pace(acked int) {
 	in.feed.Widen(in.brisk)
 }
 
+// reviewPace narrows the window when a lap is overdue, as it is once messages stop coming or calls hang.
+func (r *Route) reviewPace(now time.Time) {
+	if in := &r.intake; in.brisk && in.feed != nil && now.Sub(in.lap) >= briskLap {
+		in.brisk = false
+		in.feed.Widen(false)
+	}
+}
+
 func (r *Route) closeFeed(feed *source.Feed) {
 	r.dropDeferred()
 	r.mu.Lock()

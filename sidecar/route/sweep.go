@@ -15,6 +15,7 @@ func (r *Route) sweep() {
 	defer r.mu.Unlock()
 	now := time.Now()
 	r.reviewIntake()
+	r.reviewPace(now)
 	r.rememberSource()
 	r.dismissWorkers()
 	if r.intake.handBack {

@@ -271,3 +271,21 @@ func TestLargeMessagesFillTheWindowByTheirBytes(t *testing.T) {
 		r.expectEnd(context.DeadlineExceeded, time.Second)
 	})
 }
+
+// JetStream's pull stays open between calls of Receive, and only what the feed has taken is renewed.
+func TestNarrowingTakesWhatTheBrokerWasAlreadyAskedFor(t *testing.T) {
+	withFeed(t, &fake{}, func(r *rig) {
+		r.feed.Widen(true)
+		for tag := range source.Tag(8) {
+			r.session().send(tag)
+			r.pass(10 * time.Millisecond)
+		}
+		r.feed.Widen(false)
+		for tag := range source.Tag(12) {
+			r.session().send(8 + tag)
+			r.pass(10 * time.Millisecond)
+		}
+		left := len(r.session().waiting)
+		r.check(left == 4, "of 20 messages, the broker was left with", left)
+	})
+}

@@ -31,6 +31,8 @@ type link struct {
 	acked   await.Signal // wakes tend
 	freed   await.Signal // wakes pump
 	spare   []Tag        // the last batch of acks, kept for its memory
+	// asked is what pump's last Receive could still have brought. A broker may go on sending that.
+	asked int
 
 	// Feed.mu guards the rest.
 	held map[Tag]holding // every unacked tag
@@ -150,6 +152,7 @@ func (f *Feed) pump(ctx context.Context, l *link) error {
 		if err != nil {
 			return err
 		}
+		l.asked = room - len(batch)
 		f.mu.Lock()
 		l.hold(batch)
 		switch {
@@ -173,6 +176,8 @@ func (f *Feed) awaitRoom(ctx context.Context, l *link) (int, error) {
 		if f.wide {
 			room = min(room+l.window, l.window)
 		}
+		// A window that narrows still takes what was asked for, since nothing renews a message until it is held.
+		room = max(room, l.asked)
 		// After a stop, all that can come is already on its way.
 		if !stopping {
 			room = min(room, l.fits())

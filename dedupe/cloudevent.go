@@ -32,8 +32,8 @@ func readCloudEvent(m *message.Message) cloudEvent {
 	rest := body
 	gjson.Parse(body[:min(len(body), headSize)]).ForEach(func(key, value gjson.Result) bool {
 		if value.Type == gjson.JSON {
-			if rest = body[value.Index:]; key.Str == "data" && isAllData(rest) {
-				rest = ""
+			if rest = body[value.Index:]; key.Str == "data" {
+				rest = skipData(rest)
 			}
 		}
 		return value.Type != gjson.JSON && ce.take(key, value)
@@ -51,12 +51,15 @@ func readCloudEvent(m *message.Message) cloudEvent {
 // headSize is where the search for the start of an event's data ends.
 const headSize = 512
 
-// isAllData says that the rest of a large event, from its data on, holds no attribute. Only the data may be an
-// object or an array, so an event that ends with one ends with its data. A small event is searched all the same.
-func isAllData(rest string) bool {
-	const small = 16 << 10
+// skipData takes an event from its data on, and returns the part that could hold an attribute. Only the data may be an
+// object or an array, so a large event that ends with one has no more. Its tail is left for producers that break that rule.
+func skipData(rest string) string {
+	const small, tail = 16 << 10, 2 << 10
 	last := strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(rest), "}"))
-	return len(rest) > small && (strings.HasSuffix(last, "}") || strings.HasSuffix(last, "]"))
+	if len(rest) > small && (strings.HasSuffix(last, "}") || strings.HasSuffix(last, "]")) {
+		return rest[len(rest)-tail:]
+	}
+	return rest
 }
 
 var attributes = [...]string{"specversion", "source", "id", "type", "time", "traceparent"}

@@ -109,9 +109,20 @@ func TestACloudEventIsTheSameWhereverItsAttributesStand(t *testing.T) {
 			`"specversion":"1.0"`, `"source":"/shop"`, `"id":12345678`, `"type":"paid"`, `"time":"2026-03-04T05:06:07Z"`,
 			`"subject":"{` + padding.Draw(t, "subject") + `"`, `"data":{` + inner + `"note":"` + padding.Draw(t, "note") + `"}`,
 		}).Draw(t, "members")
+		// The specification has no such extension, but producers write them.
+		members = append(members, rapid.SampledFrom([]string{`"retries":0`, `"meta":{"a":1}`, `"tags":["a"]`}).Draw(t, "last"))
+		members = members[:len(members)-rapid.IntRange(0, 1).Draw(t, "without")]
 		e := identifier.Identify(new(withHeaders("{" + strings.Join(members, ", ") + "}")))
 		if e.IdempotencyKey != "12345678@/shop" || e.Type != "paid" || e.Created.Year() != 2026 {
 			t.Fatalf("%+v", e)
 		}
 	})
+}
+
+func TestALargeCloudEventMayEndWithAnObjectThatIsNotItsData(t *testing.T) {
+	body := `{"specversion":"1.0","source":"/shop","id":"1","data":{"note":"` + strings.Repeat("x", 20_000) +
+		`"},"type":"paid","time":"2026-03-04T05:06:07Z","meta":{"a":1}}`
+	if e := dedupe.NewIdentifier(config.Fields{}).Identify(new(withHeaders(body))); e.Type != "paid" || e.Created.Year() != 2026 {
+		t.Errorf("%+v", e)
+	}
 }

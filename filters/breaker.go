@@ -183,7 +183,7 @@ func (b *Breaker) End(t Ticket, o *message.Outcome, refundable message.ID, now t
 	case o.Ending == message.Refused:
 		return b.open(o, now)
 	case untried && !o.Class.Unwell():
-		b.evidence.withdraw(t.began)
+		b.evidence.forget(t.began)
 	case untried || t.standing == Failing && o.Class == message.Unauthorized:
 		if !untried {
 			b.evidence.begin(t.began, t.tenant)
@@ -234,6 +234,7 @@ func (b *Breaker) trip(o *message.Outcome, now time.Time) {
 	if o.Ending == message.Refused {
 		b.outage.Refusal = o.Answer
 	}
+	// The first probes are a second apart, and each later gap is a second longer.
 	gap := firstProbeGap * time.Duration(max(1, b.probes-quickProbes+2))
 	b.nextProbe = now.Add(max(min(gap, maxProbeGap), min(o.RetryAfter, b.maxRetryAfter)))
 }

@@ -14,7 +14,8 @@ import (
 // faster or slower than successes, and would otherwise bunch into runs that mean nothing.
 type evidence struct {
 	// trials are the first tries that began after the latest call to succeed.
-	trials  []trial
+	trials []trial
+	// cleared is when that call began.
 	cleared uint64
 	// suspects are the first tries that failed, until a call that began afterwards succeeds.
 	suspects []suspect
@@ -71,8 +72,8 @@ func (e *evidence) find(began uint64) (int, bool) {
 	return slices.BinarySearchFunc(e.trials, began, func(t trial, at uint64) int { return cmp.Compare(t.began, at) })
 }
 
-// withdraw forgets a trial that says nothing either way.
-func (e *evidence) withdraw(began uint64) {
+// forget drops a trial that says nothing either way.
+func (e *evidence) forget(began uint64) {
 	if i, found := e.find(began); found {
 		e.trials = slices.Delete(e.trials, i, i+1)
 	}

@@ -12,7 +12,7 @@ import (
 
 // get asks the consumer a question, on a connection of its own. Without a Status, the Answer says what went wrong.
 func (c *Client) get(ctx context.Context, path string) message.Outcome {
-	conn, err := c.pool.get(ctx, &Call{Fresh: true}, c.route.Timeout)
+	conn, err := c.pool.dial(ctx, c.route.Timeout)
 	if err != nil {
 		return refused(err)
 	}

@@ -59,6 +59,10 @@ func (p *pool) get(ctx context.Context, call *Call, timeout time.Duration) (*con
 		}
 		_ = conn.Close()
 	}
+	return p.dial(ctx, timeout)
+}
+
+func (p *pool) dial(ctx context.Context, timeout time.Duration) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, min(timeout, dialTimeout))
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, p.to.Network, p.to.Address)

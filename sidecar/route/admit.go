@@ -123,24 +123,24 @@ func (r *Route) enter(j *job, keyHeld bool) {
 		outcome := filters.NotCalled(message.Conflict, "an event with this ID and another body was seen before")
 		r.record(j, &result{at: j.letter.Received, outcome: *outcome, failure: r.privacy.Failure(r.cfg.Name, outcome, &j.message)})
 		r.bury(j, j.letter.Received)
-		r.write(j)
+		r.storeLetter(j)
 		return
 	}
 	if r.fleet != nil && j.orderKey() != "" {
 		// Should it fail, it stays ahead of what other replicas store for its key meanwhile.
 		r.name(j)
 	}
-	behind := keyHeld || r.spilled(j.orderKey())
+	behind := keyHeld || r.laneIsStored(j.orderKey())
 	if behind {
-		r.spill(j.orderKey())
+		r.storeLane(j.orderKey())
 	}
 	switch first := r.lanes.Join(j.orderKey(), j); {
 	case behind:
 		j.sealed = true
-		r.park(j)
+		r.storeForLater(j)
 	case r.isInbox():
 		// The poster is waiting to hear that its message is safe, not that it is done.
-		r.park(j)
+		r.storeForLater(j)
 	case first:
 		r.offer(j)
 	}

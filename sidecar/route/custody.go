@@ -9,54 +9,30 @@ import (
 	"github.com/outrigger-sidecar/outrigger/sidecar/store"
 )
 
-// A message enters the store's custody in one of two ways. Parking stores it and drops it
-// from memory. Keeping stores it and carries on, for one that is in flight or about to be.
-// Either way a key's messages enter in their order, since their IDs are their order from then on.
+// This file holds the ways in which the store takes custody of a message, after which the broker is acked.
+// A key's messages are always stored in their order, since their IDs are their order from then on.
 
-// setAside deals with a job that is first in its lane and may not run now.
-func (r *Route) setAside(j *job) {
-	if r.goesBack(j) {
-		// It leaves its lane at once, which would give the turn to the next if that were still there.
-		j.leaving = true
-		r.dismissFollowers(j)
-		r.handBack(j)
-		return
+// storeLetter submits a job's letter as it now stands. That is the job's last change.
+func (r *Route) storeLetter(j *job) {
+	change := store.Change{Op: store.Update, Letter: &j.letter}
+	if !j.stored {
+		r.name(j)
+		change.Op, change.Payload = store.Insert, &j.message
 	}
-	r.dismiss(j)
-	r.dismissFollowers(j)
+	j.stored, j.leaving = true, true
+	r.submit(j, change)
 }
 
-// withdraw writes a job's letter as it now stands, with those that it holds up.
-func (r *Route) withdraw(j *job) {
-	r.write(j)
+// storeFailed stores a job that has failed. If it holds its key, those behind it cannot run.
+func (r *Route) storeFailed(j *job) {
+	r.storeLetter(j)
 	if j.letter.HoldsKey {
-		r.dismissFollowers(j)
+		r.setAsideFollowers(j)
 	}
 }
 
-func (r *Route) dismissFollowers(first *job) {
-	for _, j := range slices.Clone(r.lanes[first.orderKey()]) {
-		if !j.leaving {
-			r.dismiss(j)
-		}
-	}
-}
-
-func (r *Route) dismiss(j *job) {
-	switch {
-	case j.replay != nil:
-		r.settleReplay(j, &result{})
-	case r.goesBack(j):
-		r.handBack(j)
-	default:
-		r.park(j)
-	}
-}
-
-// goesBack says whether a job that cannot run is left to the broker.
-func (r *Route) goesBack(j *job) bool { return r.intake.handBack && !j.stored }
-
-func (r *Route) park(j *job) {
+// storeForLater stores a job that was not called. It is due at once, or in an outage is shelved until the breaker closes.
+func (r *Route) storeForLater(j *job) {
 	now := time.Now()
 	switch {
 	case r.breaker.Outage() != nil:
@@ -67,18 +43,19 @@ func (r *Route) park(j *job) {
 	if !j.stored && !j.sealed {
 		r.pump.noteNewest(r.name(j))
 	}
-	r.write(j)
+	r.storeLetter(j)
 }
 
-func (r *Route) keep(j *job) {
+// storeInFlight stores a job that is being called, or soon will be. The job goes on, and keeps its claim.
+func (r *Route) storeInFlight(j *job) {
 	j.letter.Schedule(j.letter.Received, time.Now())
 	r.name(j)
 	j.stored = true
 	r.submit(j, store.Change{Op: store.Insert, Letter: new(j.letter), Payload: &j.message, KeepClaim: true})
 }
 
-// keepAll frees the broker of every message that the route holds.
-func (r *Route) keepAll() {
+// storeAllInFlight frees the broker of every message that the route holds.
+func (r *Route) storeAllInFlight() {
 	var jobs []*job
 	for _, j := range r.events {
 		if j.inCustodyOfBroker() {
@@ -87,12 +64,12 @@ func (r *Route) keepAll() {
 	}
 	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Compare(a.arrival, b.arrival) })
 	for _, j := range jobs {
-		r.keep(j)
+		r.storeInFlight(j)
 	}
 }
 
-// spilled says whether a key has letters that the store's last snapshot may not show.
-func (r *Route) spilled(key string) bool {
+// laneIsStored says whether a key has letters that the store's last snapshot may not show.
+func (r *Route) laneIsStored(key string) bool {
 	for _, j := range slices.Backward(r.lanes[key]) {
 		if j.stored && j.letter.HoldsKey {
 			return true
@@ -101,8 +78,8 @@ func (r *Route) spilled(key string) bool {
 	return false
 }
 
-// spill stores the unfinished messages of a key, so that another can be stored behind them.
-func (r *Route) spill(key string) {
+// storeLane stores the unfinished messages of a key, so that another can be stored behind them.
+func (r *Route) storeLane(key string) {
 	lane := r.lanes[key]
 	if len(lane) == 0 || lane[len(lane)-1].sealed {
 		return
@@ -111,24 +88,12 @@ func (r *Route) spill(key string) {
 		switch {
 		case !j.inCustodyOfBroker():
 		case i == 0:
-			r.keep(j)
+			r.storeInFlight(j)
 		default:
 			j.sealed = true
-			r.park(j)
+			r.storeForLater(j)
 		}
 	}
-}
-
-// handBack forgets a message without acking it.
-func (r *Route) handBack(j *job) {
-	for _, twin := range append(j.copies, j) {
-		twin.owed, twin.leaving = false, true
-		r.intake.owed--
-		r.intake.received--
-		r.release(twin)
-	}
-	delete(r.events, j.letter.Event.Key)
-	r.forgo(&j.letter.Event, store.Known{Claimed: r.fleet != nil})
 }
 
 // name gives a job's letter its ID, if it has none yet.
@@ -137,15 +102,4 @@ func (r *Route) name(j *job) message.ID {
 		j.letter.ID = r.store.NewID()
 	}
 	return j.letter.ID
-}
-
-// write submits a job's letter as its last change.
-func (r *Route) write(j *job) {
-	change := store.Change{Op: store.Update, Letter: &j.letter}
-	if !j.stored {
-		r.name(j)
-		change.Op, change.Payload = store.Insert, &j.message
-	}
-	j.stored, j.leaving = true, true
-	r.submit(j, change)
 }

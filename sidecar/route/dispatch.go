@@ -90,6 +90,7 @@ func (r *Route) run(j *job) {
 	}
 }
 
+// next takes the job that should run now, if there is one.
 func (r *Route) next() *job {
 	queue := r.nextQueue()
 	if queue == nil {
@@ -111,7 +112,7 @@ func (r *Route) next() *job {
 func (r *Route) nextQueue() *deque.Deque[*job] {
 	w := &r.work
 	idle := w.running+w.replaying == 0
-	free := w.running < w.throttle.Limit() && w.unrecorded < 4*r.cfg.Concurrency
+	free := w.running < w.throttle.Limit() && w.unrecorded < perWorker*r.cfg.Concurrency
 	// Under a rate limit, a replay would take the turn of live traffic.
 	contended := r.limiter != nil && w.live.Len()+w.retries.Len() > 0
 	mayRead := w.read < maxBytes

@@ -24,10 +24,9 @@ type intake struct {
 	bytes          int64
 	// received is what the books will say once all that has arrived is synced.
 	received int64
-	// brisk says that the last window's worth of messages passed within briskLap. The next lap began at lap, and has seen passed.
-	brisk  bool
-	lap    time.Time
-	passed int
+	// brisk says that the window is doubled, since the lap before this one was quick.
+	brisk bool
+	lap   lap
 	// past sums up the earlier feeds.
 	past source.Status
 }
@@ -42,9 +41,6 @@ func (in *intake) status() (s source.Status) {
 	s.Warning = cmp.Or(s.Warning, in.past.Warning)
 	return s
 }
-
-// maxBytes bounds the bodies that a route has from its broker, and again those that it has read from the store.
-const maxBytes = source.MaxBytes
 
 // read runs one feed after another. A pause ends a feed, so that the broker's ack limit never runs out on it.
 func (r *Route) read() {
@@ -80,56 +76,11 @@ func (r *Route) openFeed() *source.Feed {
 	return r.intake.feed
 }
 
-// awaitRoom returns how many messages to ask for. It waits for room for several, since batches are what make intake cheap.
-func (r *Route) awaitRoom() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	in := &r.intake
-	_ = r.await(r.ctx, func() bool {
-		starved := r.work.live.Len() == 0 && r.work.running < r.cfg.Concurrency && r.work.unrecorded == r.work.running
-		room := r.room()
-		return in.closing || in.bytes < maxBytes && (room >= r.window/4 || room > 0 && starved)
-	})
-	if in.closing {
-		return r.window
-	}
-	return max(1, r.room())
-}
-
-func (r *Route) room() int {
-	if r.intake.brisk {
-		return 2*r.window - r.intake.resident
-	}
-	return r.window - r.intake.resident
-}
-
-// briskLap is a wait that no message minds, and that other replicas could not shorten by much.
-const briskLap = 100 * time.Millisecond
-
-// pace doubles the window while messages pass so quickly that one cannot cover both a sync and the broker's answer.
-func (r *Route) pace(acked int) {
-	in := &r.intake
-	if in.passed += acked; in.passed < r.window || in.feed == nil {
-		return
-	}
-	now := time.Now()
-	in.brisk, in.lap, in.passed = now.Sub(in.lap) < briskLap, now, 0
-	in.feed.Widen(in.brisk)
-}
-
-// reviewPace narrows the window when a lap is overdue, as it is once messages stop coming or calls hang.
-func (r *Route) reviewPace(now time.Time) {
-	if in := &r.intake; in.brisk && in.feed != nil && now.Sub(in.lap) >= briskLap {
-		in.brisk = false
-		in.feed.Widen(false)
-	}
-}
-
 func (r *Route) closeFeed(feed *source.Feed) {
 	r.dropDeferred()
 	r.mu.Lock()
 	if !r.intake.handBack {
-		r.keepAll()
+		r.storeAllInFlight()
 	}
 	_ = r.await(r.ctx, func() bool { return r.intake.owed == 0 })
 	r.mu.Unlock()

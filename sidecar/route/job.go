@@ -29,7 +29,7 @@ type job struct {
 
 	// counted says that its first change is submitted, and stored that the change made a letter.
 	counted, stored bool
-	// sealed says that every job before it in its lane is stored or finished.
+	// sealed says that it was stored behind others of its key, so all before it in its lane are stored or finished.
 	sealed bool
 	// taken says that a worker has or had it.
 	taken bool

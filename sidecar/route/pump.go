@@ -13,7 +13,7 @@ type pump struct {
 	next time.Time
 	// loaded counts the jobs drawn from the store, and replays those handed in by a replay.
 	loaded, replays int
-	// newest holds the last untried letters to be parked, for probes, and probed is the last that was one.
+	// newest holds the last letters to be stored untried, which make the best probes. probed is the last letter sent as one.
 	newest []message.ID
 	probed message.ID
 	// refunds holds the letters that an opening of the breaker has yet to refund.

@@ -2,14 +2,24 @@
 //
 // A message in memory is a job (job.go). Read the files in the order that it meets them:
 //
-//	intake.go    takes messages from the broker while there is room
+//	intake.go    takes messages from the broker
+//	window.go    says how many there is room for
 //	admit.go     names each one, and drops duplicates
 //	dispatch.go  picks what a free worker does next
 //	call.go      runs the filters and calls the consumer
 //	settle.go    turns the outcome into a change to the store
-//	synced.go    acks the broker once that change is synced
+//	submit.go    hands that change to the committer
+//	synced.go    acks the broker once it is synced
 //
-// custody.go moves messages into the store, sweep.go finds those that are overdue for that, and pump.go and probe.go bring them back.
+// A message that fails, or has to wait, leaves that way:
+//
+//	aside.go     takes out of memory what may not run now
+//	custody.go   moves a message into the store
+//	sweep.go     finds those that are overdue for that
+//	pump.go      brings them back when they are due
+//	probe.go     brings one back to test an open breaker
+//	replay.go    brings one back for an operator
+//
 // control.go and health.go hold delivery. outage.go acts on the breaker, and recall.go carries it over a restart.
 // fleet.go is what changes when replicas share the store.
 package route
@@ -100,7 +110,7 @@ func New(ctx context.Context, p Parts) (*Route, error) {
 		identifier: dedupe.NewIdentifier(p.Config.Fields),
 		privacy:    redact.New(p.Config),
 		limiter:    filters.NewLimiter(store.FleetOf(p.Store), "route "+p.Config.Name, p.Config.Rate),
-		window:     4 * p.Config.Concurrency,
+		window:     perWorker * p.Config.Concurrency,
 		wake:       await.NewSignal(),
 		events:     map[message.EventKey]*job{},
 		lanes:      filters.Lanes[*job]{},

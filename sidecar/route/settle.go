@@ -24,7 +24,7 @@ func (r *Route) settle(j *job, res *result) {
 	switch {
 	case res.exhausted:
 		r.bury(j, now)
-		r.withdraw(j)
+		r.storeFailed(j)
 	case o.Ending == "":
 		r.setAside(j)
 	case j.replay != nil:
@@ -74,41 +74,6 @@ func (r *Route) finish(j *job, res *result, change store.Change) {
 	r.submit(j, change)
 }
 
-// submit hands a change to the committer. The job hears of its sync in synced.go.
-func (r *Route) submit(j *job, change store.Change) {
-	change.Route = r.cfg.Name
-	if j.live && !j.counted {
-		change.Received, j.counted = 1, true
-	}
-	j.unsynced++
-	r.work.unsynced++
-	change.Lazy = change.Lazy || !r.awaited(j) && !r.batchIsFull()
-	r.committer.Submit(change, j)
-	for _, twin := range j.copies {
-		r.dropDuplicate(twin)
-	}
-	j.copies = nil
-}
-
-// awaited says whether something waits for the sync of a job's change. If not, a bigger batch is worth a short wait.
-func (r *Route) awaited(j *job) bool {
-	key := j.orderKey()
-	if !j.live {
-		return j.replay != nil || key != ""
-	}
-	// Some brokers hold a key's next message until the ack.
-	return r.isInbox() || len(r.lanes[key]) > 1 || key != "" && r.work.running == 0
-}
-
-// batchIsFull says so once between two syncs. Of the calls that may be unrecorded, those that have ended make two
-// batches: one gathers while the other is synced. A single worker does best to fill its share and then wait.
-func (r *Route) batchIsFull() bool {
-	w := &r.work
-	full := !w.hurried && w.unsynced >= max(3*r.cfg.Concurrency/2, 4)
-	w.hurried = w.hurried || full
-	return full
-}
-
 // fail applies the retry policy.
 func (r *Route) fail(j *job, res *result, c filters.Circumstances) {
 	l, o := &j.letter, &res.outcome
@@ -126,15 +91,15 @@ func (r *Route) fail(j *job, res *result, c filters.Circumstances) {
 	resting := d.Spend && d.Rest > 0 && r.cfg.ContinueOnDead && j.orderKey() != ""
 	switch {
 	case d.Dead && resting:
-		j.letter.Schedule(l.Rest, c.Now)
+		l.Schedule(l.Rest, c.Now)
 	case d.Dead:
 		r.bury(j, c.Now)
 	case d.Wait == 0:
-		j.letter.Shelve(c.Now)
+		l.Shelve(c.Now)
 	default:
-		j.letter.Schedule(c.Now.Add(d.Wait), c.Now)
+		l.Schedule(c.Now.Add(d.Wait), c.Now)
 	}
-	r.withdraw(j)
+	r.storeFailed(j)
 }
 
 // record adds a call to the letter's story.

@@ -22,7 +22,7 @@ func (r *Route) sweep() {
 		return
 	}
 	full := r.intake.resident > r.window*3/4 || r.intake.bytes >= maxBytes
-	starved := full && r.work.live.Len() == 0 && r.work.running < r.cfg.Concurrency
+	starved := full && r.starved()
 	for _, j := range r.events {
 		switch waited := now.Sub(j.letter.Received); {
 		case !j.inCustodyOfBroker():
@@ -30,7 +30,7 @@ func (r *Route) sweep() {
 			// Ending the feed also brings in what its client has buffered.
 			r.stopFeed()
 		case starved && !j.taken && waited > keyPatience:
-			r.spill(j.orderKey())
+			r.storeLane(j.orderKey())
 		}
 	}
 }

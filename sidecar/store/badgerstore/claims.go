@@ -42,13 +42,13 @@ func (s *Store) Due(_ context.Context, q store.DueQuery) ([]message.Letter, time
 				s.cursors[string(index)] = item.KeyCopy(nil)
 				break
 			}
-			if id := idOf(item.Key()); s.reserve(id) {
+			if id := idOf(item.Key()); s.beginClaim(id) {
 				ids = append(ids, id)
 			}
 		}
 	}
 	s.claiming.Unlock()
-	letters, err := s.fill(v, ids)
+	letters, err := s.finishClaims(v, ids)
 	return letters, next, err
 }
 
@@ -59,18 +59,18 @@ func (s *Store) Claim(_ context.Context, ids []message.ID) (letters []message.Le
 	v := s.view()
 	defer v.close()
 	for _, id := range ids {
-		if s.reserve(id) {
+		if s.beginClaim(id) {
 			free = append(free, id)
 		} else {
 			busy = append(busy, id)
 		}
 	}
 	s.claiming.Unlock()
-	letters, err = s.fill(v, free)
+	letters, err = s.finishClaims(v, free)
 	return letters, busy, err
 }
 
-func (s *Store) reserve(id message.ID) bool {
+func (s *Store) beginClaim(id message.ID) bool {
 	if _, claimed := s.claims[id]; claimed {
 		return false
 	}
@@ -78,8 +78,8 @@ func (s *Store) reserve(id message.ID) bool {
 	return true
 }
 
-// fill reads reserved letters and completes their claims. It reads outside the lock, which commits need.
-func (s *Store) fill(v view, ids []message.ID) ([]message.Letter, error) {
+// finishClaims reads the letters whose claims have begun. It reads outside the lock, which commits need.
+func (s *Store) finishClaims(v view, ids []message.ID) ([]message.Letter, error) {
 	letters := make([]message.Letter, 0, len(ids))
 	var missing []message.ID
 	for _, id := range ids {
@@ -90,7 +90,7 @@ func (s *Store) fill(v view, ids []message.ID) ([]message.Letter, error) {
 		case errors.Is(err, store.ErrDamaged):
 			// Its claim is never released, which sets it aside without losing what is left of it.
 		case err != nil:
-			s.abandon(ids)
+			s.abandonClaims(ids)
 			return nil, err
 		default:
 			letters = append(letters, l)
@@ -107,7 +107,7 @@ func (s *Store) fill(v view, ids []message.ID) ([]message.Letter, error) {
 	return letters, nil
 }
 
-func (s *Store) abandon(ids []message.ID) {
+func (s *Store) abandonClaims(ids []message.ID) {
 	s.claiming.Lock()
 	defer s.claiming.Unlock()
 	for _, id := range ids {
@@ -126,26 +126,4 @@ func (s *Store) Release(ids ...message.ID) {
 		}
 		delete(s.claims, id)
 	}
-}
-
-// Oldest implements store.Reader.
-func (s *Store) Oldest(_ context.Context, route string, class message.Class) (message.ID, error) {
-	index := agePrefix(route, class)
-	// The walk may be long, so it runs unlocked, while commits rewind a cursor that starts at the end.
-	s.aging.Lock()
-	defer s.aging.Unlock()
-	s.claiming.Lock()
-	v := s.view()
-	defer v.close()
-	from := s.cursors[string(index)]
-	s.cursors.exhaust(index)
-	s.claiming.Unlock()
-
-	for item := range v.scan(index, from) {
-		s.claiming.Lock()
-		s.cursors.rewind(item.KeyCopy(nil))
-		s.claiming.Unlock()
-		return idOf(item.Key()), nil
-	}
-	return message.ID{}, nil
 }

@@ -20,7 +20,7 @@ func (v view) lane(name derive.LaneName) (l derive.Lane, err error) {
 func (t *txn) ReadLane(name derive.LaneName) derive.Lane {
 	l, err := t.lane(name)
 	t.fail(err)
-	t.reserve(3, 4*len(name.Route)+256)
+	t.count(3, 4*len(name.Route)+256)
 	return l
 }
 

@@ -87,7 +87,7 @@ func (t *txn) ReadCause(id string) (c store.Cause) {
 	if err := t.get(named(causeKind, id), &c); !t.s.damaged(err, "cause", id) {
 		t.fail(err)
 	}
-	t.reserve(1, valueThreshold)
+	t.count(1, valueThreshold)
 	return c
 }
 

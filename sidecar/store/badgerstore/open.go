@@ -41,7 +41,8 @@ type Store struct {
 	disk   *disk
 	damage damage
 	sieve  sieve
-	log    *logger
+	// badgerLog hears what Badger reports.
+	badgerLog *logger
 
 	// writing is held through a commit, and through upkeep that Badger cannot do beside one.
 	writing     sync.Mutex
@@ -110,7 +111,7 @@ func Open(opts Options) (*Store, error) {
 		return nil, explain(opts.Dir, err)
 	}
 	s := &Store{
-		opts: opts, db: db, log: log, version: db.MaxVersion(), lastVersion: db.MaxVersion(), disk: d, damage: damage{found: map[string]bool{}},
+		opts: opts, db: db, badgerLog: log, version: db.MaxVersion(), lastVersion: db.MaxVersion(), disk: d, damage: damage{found: map[string]bool{}},
 		claims: map[message.ID]*message.Letter{}, cursors: cursors{}, readers: map[uint64]int{}, books: map[string]store.Books{},
 	}
 	if err := errors.Join(vital(s.load(), "the store's totals"), durable.SyncDir(opts.Dir)); err != nil {

@@ -17,7 +17,7 @@ func everything() derive.Span { return derive.Span{Count: math.MaxInt32, Last: u
 
 func (t *txn) ReadSpan(name derive.SpanName) (span derive.Span) {
 	key := spanKey(name)
-	t.reserve(1, len(key)+3*idSize)
+	t.count(1, len(key)+3*idSize)
 	if err := t.find(key, &span); t.s.damaged(err, "span", name.State) {
 		span = everything()
 	} else {

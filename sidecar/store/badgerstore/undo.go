@@ -25,7 +25,7 @@ func (s *Store) undo() error {
 		return t.err
 	}
 	s.lastVersion++
-	return errors.Join(t.out.CommitAt(s.lastVersion, nil), s.log.syncError())
+	return errors.Join(t.out.CommitAt(s.lastVersion, nil), s.badgerLog.syncError())
 }
 
 // revert writes a key as the transaction's view has it.

@@ -140,8 +140,9 @@ func tuned(dir string, encryptionKey []byte) badger.Options {
 		// This spares a large store one level, which every lookup would ask and every ledger entry be rewritten in.
 		WithBaseLevelSize(64 << 20).
 		WithNumCompactors(2).
-		WithNumLevelZeroTables(3).
-		WithNumLevelZeroTablesStall(8).
+		// Each compaction of level 0 rewrites the whole base level, so it had better bring a good deal.
+		WithNumLevelZeroTables(8).
+		WithNumLevelZeroTablesStall(16).
 		WithValueThreshold(valueThreshold).
 		WithValueLogFileSize(4 * chunkSize).
 		WithCompression(options.None).

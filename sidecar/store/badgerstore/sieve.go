@@ -86,13 +86,13 @@ func (s *sieve) awaitMisses(ctx context.Context, n int64) bool {
 	}
 }
 
-// keepSieve builds only once searches have cost about as much as that will. One is worth some 16 entries read in order.
+// keepSieve builds only once searches have cost about as much as that will. One is worth some 32 entries read in order.
 func (s *Store) keepSieve(ctx context.Context) {
 	for s.sieve.awaitMisses(ctx, minPatience) {
 		_, size := s.db.EstimateSize([]byte{eventKind})
 		entries := int64(size / entrySize) //nolint:gosec // It is a size on disk.
 		switch {
-		case entries > 0 && !s.sieve.awaitMisses(ctx, 1+entries/16):
+		case entries > 0 && !s.sieve.awaitMisses(ctx, 1+entries/32):
 		case entries > maxSieved:
 			s.sieve.built.Store(nil)
 		default:
@@ -109,7 +109,7 @@ func (s *Store) buildSieve(ctx context.Context, entries int64) {
 	s.writing.Unlock()
 	defer v.close()
 
-	next := make(bloom, min(max(2*entries, minBloom), maxBloom)/8)
+	next := make(bloom, min(max(entries, minBloom), maxBloom)/8)
 	// With all versions come the expired entries, which a clock that is set back would revive.
 	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: []byte{eventKind}, AllVersions: true})
 	defer it.Close()

@@ -32,7 +32,7 @@ func readCloudEvent(m *message.Message) cloudEvent {
 	rest := body
 	gjson.Parse(body[:min(len(body), headSize)]).ForEach(func(key, value gjson.Result) bool {
 		if value.Type == gjson.JSON {
-			if rest = body[value.Index:]; key.Str == "data" {
+			if rest = body[value.Index:]; key.Str == "data" && ce.kind != "" {
 				rest = skipData(rest)
 			}
 		}

@@ -64,11 +64,17 @@ func SeedWaiting(ctx context.Context, s store.Store, route string, n int, due ti
 	})
 }
 
-// SeedLedger adds n events that are done, and remembered until a time.
+// SeedLedger adds n events that are done, and remembered until a time. It looks each up first, as a route would.
 func SeedLedger(ctx context.Context, s store.Store, route string, n int, until time.Time) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	return fill(ctx, s, route, n, func(i int) store.Change {
 		sum := sha256.Sum256(fmt.Append(nil, i))
-		return store.Change{Route: route, Received: 1, Done: &message.Event{Key: message.EventKey(sum[:])}, Remember: until}
+		event := &message.Event{Key: message.EventKey(sum[:])}
+		if _, err := s.Lookup(ctx, route, []*message.Event{event}); err != nil {
+			fail(err)
+		}
+		return store.Change{Route: route, Received: 1, Done: event, Remember: until}
 	})
 }
 
@@ -81,7 +87,7 @@ func fill(ctx context.Context, s store.Store, route string, n int, change func(i
 		changes = append(changes, change(i))
 		for len(changes) >= batch || len(changes) > 0 && i == first+n-1 {
 			written, err := s.Commit(ctx, changes)
-			if err = errors.Join(err, ctx.Err()); err != nil {
+			if err = errors.Join(err, context.Cause(ctx)); err != nil {
 				return err
 			}
 			changes = changes[written:]

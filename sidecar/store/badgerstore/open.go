@@ -120,6 +120,7 @@ func Open(opts Options) (*Store, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.sieve.spent = await.NewSignal()
+	s.loadSieve()
 	s.upkeep.Go(func() { s.keepSieve(ctx) })
 	s.upkeep.Go(func() { s.disk.watch(ctx) })
 	s.upkeep.Go(func() { s.reclaim(ctx) })
@@ -137,7 +138,7 @@ func tuned(dir string, encryptionKey []byte) badger.Options {
 		WithMemTableSize(5 << 20).
 		WithBaseTableSize(1 << 20).
 		WithNumMemtables(1).
-		// This spares a large store one level, which every lookup would ask and every ledger entry be rewritten in.
+		// This spares a large store one level, which every search would ask and every ledger entry be rewritten in.
 		WithBaseLevelSize(64 << 20).
 		WithNumCompactors(2).
 		// Each compaction of level 0 rewrites the whole base level, so it had better bring a good deal.
@@ -191,5 +192,9 @@ func (s *Store) load() error {
 func (s *Store) Close() error {
 	s.stop()
 	s.upkeep.Wait()
-	return s.db.Close()
+	if err := s.db.Close(); err != nil {
+		return err
+	}
+	s.saveSieve()
+	return nil
 }

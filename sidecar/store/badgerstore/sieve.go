@@ -12,7 +12,7 @@ import (
 )
 
 // sieve spares a new event the search of every level of the store. It lives in memory, and is built
-// from the ledger once such searches have become common: after a start, and as the ledger outgrows it.
+// from the ledger once such searches have become common: after a crash, and as the ledger outgrows it.
 type sieve struct {
 	// built has every event that any view can see. It is nil until the first build, and for a ledger past maxSieved.
 	built atomic.Pointer[bloom]

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -101,5 +102,59 @@ func TestNoEventIsForgottenWhileTheSieveIsRebuilt(t *testing.T) {
 		if seen := countSeen(t, s, numberedEvents(3000, end)); seen != end-3000 {
 			t.Fatalf("%d of %d finished events were seen", seen, end-3000)
 		}
+	}
+}
+
+func TestASavedSieveServesOnlyTheDataThatItWasMadeFrom(t *testing.T) {
+	events := numberedEvents(0, 2)
+	for name, c := range map[string]struct {
+		// meddle gets the closed store's directory and its file, and returns the file to open it with.
+		meddle func(t *testing.T, dir string, file []byte) []byte
+		loaded bool
+		seen   int
+	}{
+		"as it was left": {func(_ *testing.T, _ string, file []byte) []byte { return file }, true, 1},
+		"cut short":      {func(_ *testing.T, _ string, file []byte) []byte { return file[:len(file)/2] }, false, 1},
+		"from before a commit": {func(t *testing.T, dir string, file []byte) []byte {
+			s := openIn(t, dir)
+			defer s.Close()
+			finishEvents(t, s, events[1:])
+			return file
+		}, false, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			s := openIn(t, dir)
+			finishEvents(t, s, events[:1])
+			s.buildSieve(t.Context(), minBloom+8)
+			_ = s.Close()
+			file, err := os.ReadFile(s.sievePath())
+			if err == nil {
+				err = os.WriteFile(s.sievePath(), c.meddle(t, dir, file), 0o600)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			s = openIn(t, dir)
+			defer s.Close()
+			if loaded, seen := s.sieve.built.Load() != nil, countSeen(t, s, events); loaded != c.loaded || seen != c.seen {
+				t.Errorf("loaded: %t, and %d events were seen", loaded, seen)
+			}
+			if _, err := os.Stat(s.sievePath()); err == nil {
+				t.Error("the file outlasts the start")
+			}
+		})
+	}
+}
+
+func TestAnEncryptedStoreSavesNoSieve(t *testing.T) {
+	s, err := Open(Options{Dir: t.TempDir(), EncryptionKey: make([]byte, 32), Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.buildSieve(t.Context(), minBloom+8)
+	_ = s.Close()
+	if _, err := os.Stat(s.sievePath()); err == nil {
+		t.Error("the filter is on the disk in the clear")
 	}
 }

@@ -143,8 +143,10 @@ func TestAWiderWindowDoesNotOutlastItsBurst(t *testing.T) {
 		r.send(0, 200)
 		r.pass(5 * time.Second)
 		r.send(200, 300)
-		if r.pass(time.Second / 2); r.route.Status().InFlight != 4*4 {
-			t.Errorf("it holds %d", r.route.Status().InFlight)
+		r.pass(time.Second / 2)
+		// The window is filled a quarter at a time.
+		if held := r.route.Status().InFlight; held <= 3*4 || held > 4*4 {
+			t.Errorf("it holds %d", held)
 		}
 	})
 }

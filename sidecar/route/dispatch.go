@@ -19,9 +19,9 @@ type workers struct {
 	solo bool
 	// unrecorded counts the jobs that a crash now could repeat: taken, and not yet synced.
 	unrecorded int
-	// unsynced counts the route's changes that the committer has, and hurried says that it was asked to sync them now.
-	unsynced int
-	hurried  bool
+	// gathered counts the route's changes in the committer's latest batch, whose number is batch.
+	gathered int
+	batch    uint64
 	// read is the size of the taken jobs whose payloads come from the store.
 	read     int64
 	throttle filters.Throttle

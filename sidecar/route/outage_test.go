@@ -249,7 +249,8 @@ func TestAnOutageFillsTheStoreOnlyToMaxWaiting(t *testing.T) {
 		r.always(refused)
 		r.send(0, 1000)
 		r.pass(5 * time.Second)
-		if waiting := r.route.Status().Books.Waiting(); waiting < 100 || waiting > 100+2*16 {
+		// One batch may pass the limit, and the doubled window has been filled again by then.
+		if waiting := r.route.Status().Books.Waiting(); waiting < 100 || waiting > 100+2*32 {
 			t.Fatalf("%d are waiting", waiting)
 		}
 		r.always(ok)

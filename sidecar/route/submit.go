@@ -9,9 +9,8 @@ func (r *Route) submit(j *job, change store.Change) {
 		change.Received, j.counted = 1, true
 	}
 	j.unsynced++
-	r.work.unsynced++
-	change.Lazy = change.Lazy || !r.awaited(j) && !r.batchIsFull()
-	r.committer.Submit(change, j)
+	change.Lazy = change.Lazy || !r.awaited(j)
+	r.gather(r.committer.Submit(change, j))
 	for _, twin := range j.copies {
 		r.dropDuplicate(twin)
 	}
@@ -28,12 +27,15 @@ func (r *Route) awaited(j *job) bool {
 	return r.isInbox() || len(r.lanes[key]) > 1 || key != "" && r.work.running == 0
 }
 
-// batchIsFull says, at most once between two syncs, that enough changes have gathered. A batch is half of the
-// calls that may have ended and be unrecorded, so that one gathers while the other is synced. A single worker
-// does best to make all the calls that it may, and then wait.
-func (r *Route) batchIsFull() bool {
+// gather counts a change into its batch, and hurries one that is full. That is half of the calls that may have ended
+// and be unrecorded, so that one batch gathers while the other is synced. A single worker does best to make all the
+// calls that it may, and then wait.
+func (r *Route) gather(batch uint64) {
 	w := &r.work
-	full := !w.hurried && w.unsynced >= max((perWorker-1)*r.cfg.Concurrency/2, perWorker)
-	w.hurried = w.hurried || full
-	return full
+	if batch != w.batch {
+		w.batch, w.gathered = batch, 0
+	}
+	if w.gathered++; w.gathered == max((perWorker-1)*r.cfg.Concurrency/2, perWorker) {
+		r.committer.Hurry(batch)
+	}
 }

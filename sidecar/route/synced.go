@@ -46,7 +46,6 @@ func (r *Route) finishSynced() {
 	defer r.admitting.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.work.unsynced, r.work.hurried = r.work.unsynced-len(jobs), false
 	for _, j := range jobs {
 		if j.owed {
 			j.owed = false

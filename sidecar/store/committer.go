@@ -24,8 +24,10 @@ type Committer struct {
 	// writing is when the write that is under way began.
 	writing atomic.Pointer[time.Time]
 
-	mu      sync.Mutex
-	queue   batch
+	mu    sync.Mutex
+	queue batch
+	// taken counts the batches that have left the queue.
+	taken   uint64
 	problem error
 }
 
@@ -61,8 +63,10 @@ func NewCommitter(s Store, log *slog.Logger) *Committer {
 }
 
 // Submit queues a change and never blocks: callers bound how much they have unsynced. w may be nil.
-func (c *Committer) Submit(change Change, w Waiter) {
+// It returns the number of the batch that the change has joined.
+func (c *Committer) Submit(change Change, w Waiter) (batch uint64) {
 	c.mu.Lock()
+	batch = c.taken
 	c.queue.changes = append(c.queue.changes, change)
 	c.queue.waiters = append(c.queue.waiters, w)
 	first, hurry := len(c.queue.changes) == 1, !change.Lazy && !c.queue.urgent
@@ -73,6 +77,17 @@ func (c *Committer) Submit(change Change, w Waiter) {
 		c.wake.Raise()
 	case first:
 		c.linger.Reset(linger)
+	}
+	return batch
+}
+
+// Hurry ends a batch's wait for company, unless it is already on its way.
+func (c *Committer) Hurry(batch uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if batch == c.taken && !c.queue.urgent {
+		c.queue.urgent = true
+		c.wake.Raise()
 	}
 }
 
@@ -130,6 +145,7 @@ func (c *Committer) run(ctx context.Context) {
 		}
 		c.mu.Lock()
 		b, c.queue = c.queue, b
+		c.taken++
 		c.linger.Stop()
 		c.mu.Unlock()
 

@@ -25,13 +25,15 @@ func TestTheLargestLetterGoesInAndOutInBoundedMemory(t *testing.T) {
 	mustDo(t, err)
 
 	// Its escapes make a request larger than 64 MiB.
-	body := strings.Repeat(`a "line" of `+strings.Repeat("text", 28)+"...\n", size/128)
-	quoted := fmt.Sprintf("%q", body)
+	// Quoting or parsing it here would be most of the test's time under the race detector.
+	text := strings.Repeat("text", 28)
+	body := strings.Repeat(`a "line" of `+text+"...\n", size/128)
+	escaped := strings.Repeat(`a \"line\" of `+text+`...\n`, size/128)
 	var wg sync.WaitGroup
 	for i := range 2 {
 		wg.Go(func() {
-			start := fmt.Sprintf(`{"origin":"a queue","letters":[{"class":"poison","receipt":"%d","message_id":"%[1]d","body":`, i)
-			batch := io.MultiReader(strings.NewReader(start), strings.NewReader(quoted), strings.NewReader("}]}"))
+			start := fmt.Sprintf(`{"origin":"a queue","letters":[{"class":"poison","receipt":"%d","message_id":"%[1]d","body":"`, i)
+			batch := io.MultiReader(strings.NewReader(start), strings.NewReader(escaped), strings.NewReader(`"}]}`))
 			if status, answer := send(t, http.MethodPost, "http://"+from.Admin+"/v1/letters/import/foreign", bearer(token), batch); status != http.StatusOK {
 				t.Errorf("%d %s", status, answer)
 			}
@@ -46,10 +48,10 @@ func TestTheLargestLetterGoesInAndOutInBoundedMemory(t *testing.T) {
 		t.Fatalf("%+v: %v", out, err)
 	}
 	to.run("dlq", "import", export)
-	for revision, want := range []string{body, "fixed" + body} {
-		got := to.object[deadletter.Story]("dlq", "show", id, "--revision", fmt.Sprint(revision), "--reveal", "--reason", "test").Payload.Body
-		if string(got) != want {
-			t.Errorf("revision %d came back with %d bytes, and not %d", revision, len(got), len(want))
+	for revision, want := range []string{escaped, "fixed" + escaped} {
+		got := to.run("dlq", "show", id, "--revision", fmt.Sprint(revision), "--reveal", "--reason", "test", "--json")
+		if !strings.Contains(got, `"`+want+`"`) {
+			t.Errorf("revision %d came back changed, in %d bytes", revision, len(got))
 		}
 	}
 	for name, peak := range peaks {
